@@ -1,0 +1,1 @@
+"""Throughput beside the installed peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""The `eventkit` and `vepar` commands: parse, call the library, print."""

@@ -1,0 +1,1 @@
+"""One module for each `vepar` command. torch loads inside the command, so help is quick."""

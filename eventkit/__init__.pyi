@@ -1,0 +1,12 @@
+from .errors import EventkitError as EventkitError
+from .errors import EventkitWarning as EventkitWarning
+from .events import Events as Events
+from .framing import FrameStack as FrameStack
+from .framing import to_frames as to_frames
+from .recording import Recording as Recording
+from .recording import open as open
+from .recording import read as read
+from .simulation import simulate as simulate
+from .store.reading import Store as Store
+from .store.sample import Sample as Sample
+from .threads import set_threads as set_threads

@@ -1,0 +1,1 @@
+"""What events are turned into: counts and rendered colour frames."""

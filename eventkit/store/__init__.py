@@ -1,0 +1,1 @@
+"""A sample on disk, and stores of many: building, reading and checking."""
