@@ -1,0 +1,220 @@
+"""Builds a store from specs, shard by shard, and resumes where an earlier run stopped."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from eventkit.errors import EventkitError
+from eventkit.store.index import INDEX_NAME, index_of, write_index
+from eventkit.store.plan import PLAN_NAME, Plan, Skipped, Spec, is_store
+from eventkit.store.reading import Store
+from eventkit.store.sample import Content
+from eventkit.store.shard import SHARDS_NAME, Shard
+from eventkit.threads import thread_count
+
+# A maker gets a whole shard's specs, so that it can serve them from one pass over a recording.
+Maker = Callable[[Sequence[Spec]], Iterable[Content | Skipped]]
+Progress = Callable[[float, float], None]
+
+LOCK_NAME = ".lock"
+
+
+@dataclass(frozen=True)
+class OneByOne:
+    """A maker from a function of one spec. A sample is skipped if it raises EventkitError."""
+
+    make: Callable[[Spec], Content]
+
+    def __call__(self, specs: Sequence[Spec]) -> Iterator[Content | Skipped]:
+        for spec in specs:
+            try:
+                yield self.make(spec)
+            except EventkitError as error:
+                yield Skipped(spec.id, str(error))
+
+
+@dataclass(frozen=True)
+class Build:
+    """The finished store, and how much of it this run made."""
+
+    store: Store
+    made: int  # samples
+    seconds: float
+    was_finished: bool  # there was nothing to do
+
+
+def build_store(
+    path: Path | str,
+    specs: Sequence[Spec],
+    maker: Maker,
+    *,
+    attributes: Sequence[str] = (),
+    settings: Mapping[str, Any],
+    skipped: Sequence[Skipped] = (),
+    executor: Executor | None = None,
+    overwrite: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> Build:
+    """Make every spec into a sample of the store at `path`, or finish or repair that store.
+
+    `maker` is picklable, and yields one result for each spec, in order. `settings` is all else
+    that decides the content, as JSON. `skipped` are the items for which there is no spec. A store
+    of another plan is refused unless `overwrite` is set. Threads do the work unless an `executor`
+    is given; its workers must see `path` and the specs' files.
+    """
+    started, path = time.perf_counter(), Path(path)
+    if not specs:
+        raise _nothing_made(skipped)
+    plan = Plan.of(specs, attributes, settings)
+    with _claimed(path):
+        _adopt(path, plan, overwrite)
+        checksum = plan.checksum
+        shards = {
+            Shard(path.absolute(), number, checksum): specs[rows]
+            for number, rows in enumerate(plan.shards)
+        }
+        wanted = {shard: part for shard, part in shards.items() if shard.fault()}
+        was_finished = not wanted and _opens(path)
+        if wanted:
+            (path / INDEX_NAME).unlink(missing_ok=True)
+            done = len(specs) - sum(map(len, wanted.values()))
+            progress(done, len(specs))
+            for shard in _write_shards(path, wanted, maker, json.dumps(plan.settings), executor):
+                done += len(wanted[shard])
+                progress(done, len(specs))
+        made = 0
+        if not was_finished:
+            sizes = _finish(path, plan, shards, list(skipped))
+            made = sum(sizes[shard] for shard in wanted)
+        return Build(Store(path), made, time.perf_counter() - started, was_finished)
+
+
+@contextmanager
+def _claimed(path: Path) -> Iterator[None]:
+    """Hold the folder against other builds. The system frees the lock if this process dies."""
+    if path.exists() and not (is_store(path) or _is_blank(path)):
+        raise EventkitError(f"{path} exists and is not a store. Choose another name with -o.")
+    with ExitStack() as stack:
+        try:
+            (path / SHARDS_NAME).mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(path / LOCK_NAME, timeout=0))
+        except filelock.Timeout:
+            raise EventkitError(
+                f"another build is writing {path}. Wait for it, or choose another name with -o."
+            ) from None
+        except OSError as error:
+            raise EventkitError(
+                f"{path} could not be written: {error.strerror}. Write somewhere else with -o."
+            ) from error
+        yield
+
+
+def _is_blank(path: Path) -> bool:
+    """Whether this is an empty folder, or one where a build died before it wrote its plan."""
+    return path.is_dir() and all(
+        entry.name in (LOCK_NAME, SHARDS_NAME) or entry.name.startswith(".partial-")
+        for entry in path.rglob("*")
+    )
+
+
+def _adopt(path: Path, plan: Plan, overwrite: bool) -> None:
+    """Leave the folder with this plan, and with nothing of another plan or of a dead build."""
+    if is_store(path) and not overwrite and (differences := Plan.read(path).differences(plan)):
+        raise EventkitError(
+            f"{path} was built from other settings or sources: {'; '.join(differences)}. "
+            "Choose another name with -o, or replace it with --overwrite (Python: overwrite=True)."
+        )
+    _remove(path, ".partial-*", f"{SHARDS_NAME}/.partial-*")
+    if overwrite or not is_store(path):
+        _remove(path, INDEX_NAME, f"{SHARDS_NAME}/[0-9]*.h5")
+        plan.write(path)
+
+
+def _remove(folder: Path, *patterns: str) -> None:
+    for pattern in patterns:
+        for file in folder.glob(pattern):
+            file.unlink(missing_ok=True)
+
+
+def _opens(path: Path) -> bool:
+    try:
+        Store(path)
+    except EventkitError:
+        return False
+    return True
+
+
+def _write_shards(
+    path: Path,
+    wanted: Mapping[Shard, Sequence[Spec]],
+    maker: Maker,
+    settings: str,
+    executor: Executor | None,
+) -> Iterator[Shard]:
+    """Yield each shard once it is on disk."""
+    # Workers stop when this file goes, which reaches threads, processes and other machines alike.
+    go_ahead = path.absolute() / f".partial-{secrets.token_hex(6)}"
+    go_ahead.touch()
+    with ExitStack() as stack:
+        pool = executor or stack.enter_context(ThreadPoolExecutor(thread_count()))
+        futures = {}
+        try:
+            for shard, specs in wanted.items():
+                futures[pool.submit(_write_shard, shard, specs, maker, settings, go_ahead)] = shard
+            for future in as_completed(futures):
+                future.result()
+                yield futures[future]
+        except BrokenExecutor as error:
+            raise EventkitError(
+                f"a worker died while building {path}, perhaps for lack of memory. "
+                "Run the build again to resume it, with fewer --workers or a smaller --size."
+            ) from error
+        finally:
+            go_ahead.unlink(missing_ok=True)
+            wait([future for future in futures if not future.cancel()])
+
+
+def _write_shard(
+    shard: Shard, specs: Sequence[Spec], maker: Maker, settings: str, go_ahead: Path
+) -> None:
+    def made() -> Iterator[tuple[Spec, Content | Skipped]]:
+        for spec, content in zip(specs, maker(specs), strict=True):
+            if not go_ahead.exists():
+                raise EventkitError(f"the build has stopped, or a worker cannot see {shard.store}.")
+            yield spec, content
+
+    shard.write(made(), settings)
+
+
+def _finish(
+    path: Path, plan: Plan, shards: Mapping[Shard, Sequence[Spec]], skipped: list[Skipped]
+) -> dict[Shard, int]:
+    """Join the shards' rows into the index. Returns the number of samples in each shard."""
+    kept, places = [], {}
+    for shard, specs in shards.items():
+        places[shard], failed = shard.contents()
+        kept += [specs[slot] for slot in places[shard]["slot"]]
+        skipped += failed
+    if not kept:
+        _remove(path, f"{SHARDS_NAME}/[0-9]*.h5", PLAN_NAME)
+        raise _nothing_made(skipped)
+    write_index(path, plan, index_of(kept, np.concatenate(list(places.values()))), skipped)
+    return {shard: len(rows) for shard, rows in places.items()}
+
+
+def _nothing_made(skipped: Sequence[Skipped]) -> EventkitError:
+    if not skipped:
+        return EventkitError("there are no samples to store.")
+    return EventkitError(
+        f"no sample could be made: all {len(skipped):,} were skipped. "
+        f"The first, {skipped[0].id}: {skipped[0].reason}"
+    )

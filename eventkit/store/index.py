@@ -1,0 +1,58 @@
+"""The index: one row for each sample. It is written last, so it marks a store as finished."""
+
+import io
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError
+from eventkit.output import whole_file
+from eventkit.store.plan import Plan, Skipped, Spec, damaged_plan
+from eventkit.store.sample import open_hdf5
+from eventkit.store.shard import REPAIR
+
+INDEX_NAME = "index.h5"
+TEXT_COLUMNS = ("id", "group", "split", "source")
+
+# Text is UTF-8 of fixed width: arrays with no Python objects stay shared between forked workers.
+Index = dict[str, NDArray]
+
+
+def index_of(specs: Sequence[Spec], places: NDArray) -> Index:
+    return {
+        **{name: _text(getattr(spec, name) for spec in specs) for name in TEXT_COLUMNS},
+        "labels": np.array([spec.labels for spec in specs], np.int8),
+        "box": np.array([spec.box or (np.nan,) * 4 for spec in specs], np.float64),
+        "place": places,
+    }
+
+
+def _text(values: Iterable[str]) -> NDArray[np.bytes_]:
+    return np.array([value.encode() for value in values])
+
+
+def write_index(folder: Path, plan: Plan, index: Index, skipped: Iterable[Skipped]) -> None:
+    buffer = io.BytesIO()
+    reasons = json.dumps([astuple(item) for item in skipped]).encode()
+    with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
+        file.attrs["plan_checksum"] = plan.checksum
+        for name, values in {**index, "skipped": np.frombuffer(reasons, np.uint8)}.items():
+            checked = {"compression": 1, "fletcher32": True} if values.size else {}
+            file.create_dataset(name, data=values, **checked)
+    with whole_file(folder / INDEX_NAME, overwrite=True) as partial:
+        partial.write_bytes(buffer.getbuffer())
+
+
+def read_index(folder: Path, plan: Plan) -> tuple[Index, list[Skipped]]:
+    if not (folder / INDEX_NAME).exists():
+        raise EventkitError(f"{folder} is unfinished. Run its build again to finish it.")
+    with open_hdf5(folder / INDEX_NAME, REPAIR) as file:
+        if file.attrs["plan_checksum"] != plan.checksum:
+            raise damaged_plan(folder)
+        index = {name: file[name][()] for name in (*TEXT_COLUMNS, "labels", "box", "place")}
+        return index, [Skipped(*row) for row in json.loads(file["skipped"][()].tobytes())]

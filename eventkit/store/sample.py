@@ -1,0 +1,197 @@
+"""One sample as an HDF5 group: in a store's shard, or at the root of a frame file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError
+from eventkit.events import Columns, Events
+from eventkit.pictures import decode_picture
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "val", "test")
+MAX_PICTURES = 5
+
+Kind = Literal["counts", "rendered"]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The pictures, event frames and labels of one person or one recording."""
+
+    id: str
+    rgb: NDArray[np.uint8]  # (K, H, W, 3), K from 0 to 5, aligned with the frames
+    frames: NDArray  # counts: (T, 2, H, W) int32, 0 = OFF, 1 = ON; rendered: (T, 3, H, W) uint8
+    edges_us: NDArray[np.int64]  # (T + 1,)
+    labels: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))  # 1, 0 or -1
+    split: str = ""
+    group: str = ""  # the person or track
+    events: Events | None = None
+    source: str = ""
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.frames)
+
+    def __repr__(self) -> str:
+        return (
+            f"Sample({self.id!r}, split={self.split!r}, rgb={self.rgb.shape}, "
+            f"frames={self.frames.shape}, labels={self.labels.tolist()})"
+        )
+
+
+class Content(NamedTuple):
+    """What is written for a sample."""
+
+    frames: NDArray  # counts (T, 2, H, W) of any integer type, or rendered (T, 3, H, W) uint8
+    edges_us: NDArray[np.int64]
+    pictures: Sequence[bytes] = ()  # encoded, each of the frames' size
+    events: Events | None = None
+
+
+def kind_of(frames: NDArray) -> Kind:
+    return "rendered" if frames.shape[1] == 3 else "counts"
+
+
+def widened(frames: NDArray) -> NDArray:
+    """Counts as int32, so that ON minus OFF just works. Rendered frames stay uint8."""
+    return frames if kind_of(frames) == "rendered" else frames.astype(np.int32, copy=False)
+
+
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise EventkitError(
+            f"{path} has format version {version}, and this eventkit reads up to version "
+            f"{FORMAT_VERSION}. Upgrade eventkit to open it."
+        )
+
+
+def write_attributes(group: h5py.Group, *, kind: Kind, source: str, settings: str) -> None:
+    """Mark a group as a sample. `settings` is JSON."""
+    group.attrs.update(format_version=FORMAT_VERSION, kind=kind, source=source, settings=settings)
+
+
+def picture_rows(pictures: Sequence[bytes]) -> NDArray[np.uint8]:
+    """The `rgb` dataset: a file's bytes in each row. Decoders ignore the zeros that fill it up."""
+    rows = np.zeros((len(pictures), max(map(len, pictures), default=0)), np.uint8)
+    for row, picture in zip(rows, pictures, strict=True):
+        row[: len(picture)] = np.frombuffer(picture, np.uint8)
+    return rows
+
+
+def decode_rows(rows: NDArray[np.uint8], frames: NDArray, name: object) -> NDArray[np.uint8]:
+    """The pictures of an `rgb` dataset as (K, H, W, 3)."""
+    if not len(rows):
+        return np.empty((0, *frames.shape[2:], 3), np.uint8)
+    return np.stack([decode_picture(row, name) for row in rows])
+
+
+def append_events(sample: h5py.Group, events: Events) -> None:
+    """Add events to the sample's `events` group, which the first call makes."""
+    if "events" not in sample:
+        group = sample.create_group("events")
+        group.attrs.update(width=events.width, height=events.height)
+        chunk = min(max(len(events), 2**12), 2**16)
+        for name, column in events.columns._asdict().items():
+            group.create_dataset(
+                name,
+                (0,),
+                column.dtype,
+                maxshape=(None,),
+                chunks=(chunk,),
+                shuffle=True,
+                compression=1,
+            )
+    for name, column in events.columns._asdict().items():
+        dataset = sample["events"][name]
+        start = len(dataset)
+        dataset.resize((start + len(column),))
+        dataset[start:] = column
+
+
+def read_events(sample: h5py.Group) -> Events | None:
+    if "events" not in sample:
+        return None
+    group = sample["events"]
+    x, y, t, p = (group[name][()] for name in Columns._fields)
+    return Events(x, y, t, p, group.attrs["width"], group.attrs["height"])
+
+
+class Stored(NamedTuple):
+    """A dataset's bytes as they lie in the file, and where they start."""
+
+    offset: int
+    data: bytes
+
+
+def write_sample(
+    group: h5py.Group, content: Content, *, source: str, settings: str
+) -> tuple[Stored, Stored, Stored]:
+    """Fill an empty group. Returns where its frames, edges and pictures went.
+
+    The frames are one gzip chunk, so that a store can fetch them without the HDF5 library.
+    """
+    frames, edges_us = np.ascontiguousarray(content.frames), np.asarray(content.edges_us, "<i8")
+    write_attributes(group, kind=kind_of(frames), source=source, settings=settings)
+    deflated = isal_zlib.compress(frames.data, 1)
+    dataset = group.create_dataset(
+        "frames", frames.shape, frames.dtype, chunks=frames.shape, compression=1
+    )
+    dataset.id.write_direct_chunk((0, 0, 0, 0), deflated)
+    if content.events is not None:
+        append_events(group, content.events)
+    return (
+        Stored(dataset.id.get_chunk_info(0).byte_offset, deflated),
+        _write_plain(group, "edges_us", edges_us),
+        _write_plain(group, "rgb", picture_rows(content.pictures)),
+    )
+
+
+def _write_plain(group: h5py.Group, name: str, values: NDArray) -> Stored:
+    if not values.size:
+        return Stored(0, b"")
+    return Stored(group.create_dataset(name, data=values).id.get_offset(), values.tobytes())
+
+
+def read_sample(group: h5py.Group, name: str, *, events: bool = True) -> Sample:
+    """Read a whole sample. `events=False` leaves its events, if it has any, on disk."""
+    path = Path(group.file.filename)
+    if "format_version" not in group.attrs:
+        raise EventkitError(f"{path} is not a frame file. Make one with `eventkit frame`.")
+    check_version(group.attrs["format_version"], path)
+    frames = widened(group["frames"][()])
+    rows = group["rgb"][()] if "rgb" in group else picture_rows([])
+    return Sample(
+        id=name,
+        rgb=decode_rows(rows, frames, f"a picture in {path}"),
+        frames=frames,
+        edges_us=group["edges_us"][()],
+        events=read_events(group) if events else None,
+        source=group.attrs["source"],
+    )
+
+
+def read_sample_file(path: Path | str, *, events: bool = True) -> Sample:
+    """Read a frame file, which is a sample at the root of an HDF5 file, into memory."""
+    path = Path(path)
+    with open_hdf5(path, "Make it again from its source.") as file:
+        return read_sample(file, path.stem, events=events)
+
+
+@contextmanager
+def open_hdf5(path: Path, way_out: str) -> Iterator[h5py.File]:
+    """Open a file of ours for reading. Whatever HDF5 finds wrong with it is an EventkitError."""
+    if not path.is_file():
+        raise EventkitError(f"{path} is not an existing file. {way_out}")
+    try:
+        with h5py.File(path, "r", locking=False) as file:  # never changed once it has its name
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise EventkitError(f"{path} is damaged or unreadable ({error}). {way_out}") from error

@@ -1,0 +1,158 @@
+"""A shard: an immutable HDF5 file of samples, with its rows of the index and a checksum."""
+
+import json
+import secrets
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError
+from eventkit.events import Events
+from eventkit.output import whole_file
+from eventkit.store.plan import Skipped, Spec
+from eventkit.store.sample import (
+    MAX_PICTURES,
+    Content,
+    kind_of,
+    open_hdf5,
+    read_events,
+    write_sample,
+)
+
+SHARDS_NAME = "shards"
+REPAIR = "Run the build again to repair it."
+
+# Where a sample lies, so that it can be read and verified with three plain file reads.
+PLACE = np.dtype(
+    [
+        ("shard", "<u4"),
+        ("slot", "<u4"),  # the name of its HDF5 group
+        ("offsets", "<u8", 3),  # of frames, edges_us and rgb
+        ("lengths", "<u8", 3),
+        ("checksum", "<u4"),  # CRC-32 of those three
+        ("shape", "<u4", 4),
+        ("itemsize", "u1"),
+        ("n_pictures", "u1"),
+        ("n_events", "<u8"),
+        ("has_events", "u1"),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Shard:
+    store: Path
+    number: int
+    plan_checksum: int
+
+    @property
+    def path(self) -> Path:
+        return self.store / SHARDS_NAME / f"{self.number:05}.h5"
+
+    def write(self, made: Iterable[tuple[Spec, Content | Skipped]], settings: str) -> None:
+        # Built in memory, because HDF5 cannot close a file safely once the disk is full.
+        places, skipped = [], []
+        with h5py.File(
+            secrets.token_hex(), "w", driver="core", backing_store=False, libver=("v110", "v110")
+        ) as file:
+            for slot, (spec, content) in enumerate(made):
+                if isinstance(content, Skipped):
+                    skipped.append(astuple(content))
+                else:
+                    places.append(self._add(file, slot, spec, content, settings))
+            file["places"] = np.array(places, PLACE)
+            file["skipped"] = json.dumps(skipped)
+            file.flush()
+            image = file.id.get_file_image()
+        with whole_file(self.path, overwrite=True) as partial, partial.open("wb") as out:
+            out.write(image)
+            out.write(self._seal([image]))  # HDF5 ignores what follows the end that it recorded
+
+    def _add(
+        self, file: h5py.File, slot: int, spec: Spec, content: Content, settings: str
+    ) -> tuple:
+        frames = content.frames
+        assert len(content.edges_us) == len(frames) + 1 and len(content.pictures) <= MAX_PICTURES
+        n_events = 0
+        if kind_of(frames) == "counts":
+            frames = frames.astype(np.min_scalar_type(frames.max()), copy=False)
+            n_events = int(frames.sum())
+        parts = write_sample(
+            file.create_group(str(slot)),
+            content._replace(frames=frames),
+            source=spec.source,
+            settings=settings,
+        )
+        return (
+            self.number,
+            slot,
+            [part.offset for part in parts],
+            [len(part.data) for part in parts],
+            _checksum(part.data for part in parts),
+            frames.shape,
+            frames.itemsize,
+            len(content.pictures),
+            n_events,
+            content.events is not None,
+        )
+
+    def _seal(self, blocks: Iterable[bytes]) -> bytes:
+        """The last four bytes. They also tell this shard from one of another place or store."""
+        start = isal_zlib.crc32(b"%d %d" % (self.plan_checksum, self.number))
+        return _checksum(blocks, start).to_bytes(4, "little")
+
+    def fault(self) -> str | None:
+        """Read every byte, and say what is wrong: `missing`, `damaged` or None."""
+        if not self.path.exists():
+            return "missing"
+        size, step = self.path.stat().st_size - 4, 2**20
+        with self.path.open("rb") as file:
+            seal = self._seal(file.read(min(step, size - at)) for at in range(0, size, step))
+            return None if seal == file.read() else "damaged"
+
+    def contents(self) -> tuple[NDArray, list[Skipped]]:
+        """The place of each sample that it holds, and the ones that could not be made."""
+        with open_hdf5(self.path, REPAIR) as file:
+            return file["places"][()], [Skipped(*row) for row in json.loads(file["skipped"][()])]
+
+    def fetch(self, place: np.void) -> tuple[NDArray, NDArray[np.int64], NDArray[np.uint8]]:
+        """A sample's frames in their stored type, its edges and its encoded pictures, verified.
+
+        No file stays open and HDF5 is not involved, so threads and forked workers may call this.
+        """
+        parts = []
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                for offset, length in zip(place["offsets"], place["lengths"], strict=True):
+                    file.seek(offset)
+                    parts.append(file.read(length))
+        except OSError as error:
+            raise EventkitError(f"{self.path}: {error.strerror}. {REPAIR}") from error
+        if _checksum(parts) != place["checksum"]:
+            raise EventkitError(f"{self.path} is damaged: a checksum is wrong. {REPAIR}")
+        deflated, edges, rgb = parts
+        shape, itemsize = place["shape"].tolist(), int(place["itemsize"])
+        inflated = isal_zlib.decompress(deflated, bufsize=int(np.prod(shape)) * itemsize)
+        n_pictures = int(place["n_pictures"])
+        return (
+            np.frombuffer(inflated, f"<u{itemsize}").reshape(shape),
+            np.frombuffer(edges, "<i8").copy(),
+            np.frombuffer(rgb, np.uint8).reshape(n_pictures, -1 if n_pictures else 0),
+        )
+
+    def fetch_events(self, place: np.void) -> Events | None:
+        if not place["has_events"]:
+            return None
+        with open_hdf5(self.path, REPAIR) as file:
+            return read_events(file[str(place["slot"])])
+
+
+def _checksum(blocks: Iterable[bytes], start: int = 0) -> int:
+    for block in blocks:
+        start = isal_zlib.crc32(block, start)
+    return start
