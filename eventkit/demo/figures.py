@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from eventkit.demo.pen import Colour, Pen, shaded
 from eventkit.demo.street import draw_street
 from eventkit.demo.walker import STRIDE, Look, draw_walker
 from eventkit.errors import EventkitError
+from eventkit.pictures import Picture, encode_picture
 
 TOPS: dict[str, Colour] = {
     "top_red": (205, 45, 45),
@@ -27,6 +26,7 @@ BOTTOMS: dict[str, Colour] = {
 }
 FEATURES = ("hat", "backpack", "handbag", "long_hair", "short_sleeves", "shorts")
 ATTRIBUTES = (*FEATURES, *TOPS, *BOTTOMS)
+_HEADER = ("tracklet", *ATTRIBUTES)
 
 PERSONS = 200
 FRAMES_PER_TRACKLET = 6  # five intervals, one for each of the model's event frames
@@ -65,8 +65,14 @@ def draw_dataset(folder: str | PathLike[str], *, persons: int = PERSONS, seed: i
             _write_tracklet(folder / split / f"{person:04}" / f"{tracklet:04}", look, rng)
             rows.append([f"{person:04}{tracklet:04}", *(int(a in outfit) for a in ATTRIBUTES)])
     with (folder / "labels.csv").open("w", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([["tracklet", *ATTRIBUTES], *rows])
+        csv.writer(file, lineterminator="\n").writerows([_HEADER, *rows])
     return folder
+
+
+def is_drawn_dataset(folder: Path) -> bool:
+    """Whether `draw_dataset` made this folder, going by the columns of its labels."""
+    labels = folder / "labels.csv"
+    return labels.is_file() and labels.read_bytes().startswith(",".join(_HEADER).encode())
 
 
 def _outfits(count: int, rng: np.random.Generator) -> list[set[str]]:
@@ -78,7 +84,7 @@ def _outfits(count: int, rng: np.random.Generator) -> list[set[str]]:
 
 def _look(outfit: set[str], rng: np.random.Generator) -> Look:
     def any_of(colours: Sequence[Colour]) -> Colour:
-        return shaded(colours[rng.integers(len(colours))], rng.uniform(0.9, 1.06))
+        return shaded(colours[int(rng.integers(len(colours)))], rng.uniform(0.9, 1.06))
 
     def named(colours: Mapping[str, Colour]) -> Colour:
         return any_of([colour for name, colour in colours.items() if name in outfit])
@@ -105,11 +111,10 @@ def _write_tracklet(folder: Path, look: Look, rng: np.random.Generator) -> None:
     for index, crop in enumerate(_crops(look, rng)):
         video_frame = start + index * _VIDEO_FRAMES_APART
         name = f"{folder.parent.name}_C{camera}_F{index + 1:04}_X{video_frame}.jpg"
-        _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(crop, cv2.COLOR_RGB2BGR))
-        (folder / name).write_bytes(jpeg.tobytes())
+        (folder / name).write_bytes(encode_picture(crop))
 
 
-def _crops(look: Look, rng: np.random.Generator) -> Iterator[NDArray[np.uint8]]:
+def _crops(look: Look, rng: np.random.Generator) -> Iterator[Picture]:
     """What a tracker cuts from a fixed camera: the street slides by and the box trembles."""
     unit = rng.uniform(150, 180)  # the person's height in pixels
     facing = int(rng.choice([-1, 1]))

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from eventkit.pictures import Picture
+
 Colour = tuple[int, int, int]  # RGB
 # A point is a complex number, forward + 1j * up, so that turning a limb is one product.
 Point = complex
@@ -24,7 +26,7 @@ def shaded(colour: Colour, gain: float) -> Colour:
 class Pen:
     """Draws on `picture` with the origin at pixel (`x`, `y`) and `unit` pixels to a unit."""
 
-    picture: NDArray[np.uint8]
+    picture: Picture
     x: float
     y: float
     unit: float

@@ -1,0 +1,1 @@
+"""Contact sheets and videos of stores, frame files and recordings."""
