@@ -14,6 +14,7 @@ from eventkit.kernel import kernel
 TILE = 2048  # pixels that pass through all stages together, in the fastest cache
 QUANTILES = 2**14  # entries in each table of a distribution
 NEVER = -(2**62)
+WHITE = 2**16 - 1
 
 # An event travels as one sortable key: microseconds into its step, then pixel, then polarity.
 TIME_SHIFT = 27
@@ -275,12 +276,11 @@ def _flag_noise(
     on, off = pixels.on_threshold[tile], pixels.off_threshold[tile]
     wait, first_leak_us = pixels.shot_wait[tile], pixels.first_leak_us[tile]
     pos, neg = np.float32(model.pos_thres), np.float32(model.neg_thres)
-    each, dimming = np.float32(model.shots_per_us * step_us / 2), np.float32(model.shot_dimming)
+    each = np.float32(model.shots_per_us * step_us / 2)
+    dimming = np.float32(model.shot_dimming / WHITE)
     for i in range(grey.size):
         keenness = (pos * off[i] + neg * on[i]) / (on[i] * off[i])
-        shots[i] = (
-            each * keenness * max(np.float32(1) - dimming * _brightness(grey[i]), np.float32(0))
-        )
+        shots[i] = each * keenness * (np.float32(1) - dimming * np.float32(grey[i]))
     for i in range(grey.size):
         wait[i] -= shots[i]
         flags[i] = (wait[i] < 0) | (first_leak_us[i] < end_us)
