@@ -7,6 +7,8 @@ from .recording import Recording as Recording
 from .recording import open as open
 from .recording import read as read
 from .simulation import simulate as simulate
+from .store.frame_file import write_frames as write_frames
 from .store.reading import Store as Store
 from .store.sample import Sample as Sample
+from .store.sample import read_sample_file as read_sample_file
 from .threads import set_threads as set_threads

@@ -52,13 +52,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]` on all threads, the calling one included.
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], *, most: int | None = None
+) -> list[Result]:
+    """`[function(item) for item in items]` on all threads, or `most`, the calling one included.
 
     After a failure no further item starts, and the earliest item's error is raised.
     """
     jobs = list(enumerate(items))
-    helpers = min(thread_count(), len(jobs)) - 1
+    helpers = min(thread_count(), len(jobs), most or len(jobs)) - 1
     if helpers < 1:
         return [function(item) for _, item in jobs]
 

@@ -1,4 +1,4 @@
-"""Notes, errors and progress bars. All go to standard error, which leaves the results alone."""
+"""Results on standard output; notes, errors and progress bars on standard error."""
 
 import sys
 import warnings
@@ -8,6 +8,11 @@ from contextlib import contextmanager
 import click
 
 from eventkit.errors import EventkitError, EventkitWarning
+
+
+def result(line: object) -> None:
+    """Print to standard output, above a progress bar if one is showing."""
+    click.echo(line, file=sys.stdout)
 
 
 def note(message: object) -> None:

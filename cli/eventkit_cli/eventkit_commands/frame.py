@@ -1,0 +1,111 @@
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from eventkit.errors import EventkitError, counted
+from eventkit.options import ReadOptions
+from eventkit.units import format_duration
+from eventkit_cli import terminal
+from eventkit_cli.options import reading_options, slicing_options
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from eventkit.batch import Framed
+    from eventkit.slicing import Slicing
+
+FILES_WORTH_PROCESSES = 1000  # a process takes a second to start; small files mostly run Python
+
+
+@click.command("frame")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@slicing_options
+@reading_options
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(),
+    help="The file to write, or the folder to write into.  [default: the current folder]",
+)
+@click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
+def command(
+    files: tuple[Path, ...],
+    slicing: "Slicing",
+    reading: ReadOptions,
+    output: str | None,
+    overwrite: bool,
+) -> None:
+    """Turn recordings, or folders of them, into HDF5 frame stacks.
+
+    \b
+    Examples:
+      eventkit frame raw.aedat --frames 5
+      eventkit frame drive.raw --window 10ms --start 2s --end 5s
+      eventkit frame recordings/ --count 50000 -o frames/
+    """
+    from eventkit.batch import FrameJob, frame_files
+    from eventkit.finding import find_recordings, output_names
+
+    inputs, target = find_recordings(files), Path(output or "")
+    names_a_file = bool(target.suffix and not target.is_dir() and not str(output).endswith(os.sep))
+    if names_a_file and len(inputs) == 1:
+        outputs = [target]
+    elif names_a_file and target.suffix.lower() in (".h5", ".hdf5"):
+        raise click.UsageError(f"{len(inputs)} recordings make as many files: give -o a folder.")
+    else:
+        outputs = output_names(inputs, target)
+    jobs = [
+        FrameJob(item.path, path, slicing, reading, overwrite)
+        for item, path in zip(inputs, outputs, strict=True)
+    ]
+
+    failed = []
+
+    def report(outcome: "Framed | EventkitError") -> None:
+        if isinstance(outcome, EventkitError):
+            failed.append(outcome)
+            terminal.error(outcome)
+            return
+        for note in outcome.notes:
+            terminal.note(note)
+        terminal.result(_line(outcome))
+
+    with _workers(len(jobs)) as executor, terminal.progress_bar("Framing") as progress:
+        frame_files(jobs, report, executor=executor, progress=progress)
+    if failed and len(jobs) > 1:
+        terminal.error(f"{len(failed):,} of {len(jobs):,} recordings were not framed.")
+    if failed:
+        raise SystemExit(1)
+
+
+def _line(done: "Framed") -> str:
+    speed = done.n_events / done.seconds / 1e6
+    return (
+        f"{done.source} -> {done.output}: {counted(done.n_events, 'event')} over "
+        f"{format_duration(done.duration_us)}, frames {' x '.join(map(str, done.shape))}, "
+        f"{speed:,.{0 if speed >= 10 else 2}f} M events/s"
+    )
+
+
+@contextmanager
+def _workers(n_files: int) -> Iterator["Executor | None"]:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    from eventkit.threads import thread_count
+
+    if n_files < FILES_WORTH_PROCESSES or thread_count() == 1:
+        yield None
+        return
+    pool = ProcessPoolExecutor(
+        thread_count(), get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,56 @@
+"""The table that picks a format from a file's first bytes."""
+
+import importlib
+import re
+from pathlib import Path
+
+from eventkit.errors import EventkitError, UnknownFormat
+from eventkit.formats.reader import Reader
+from eventkit.limits import check_sensor_size
+from eventkit.options import ReadOptions
+
+# Each module has `open_reader(path, options)`, which may look closer and return None.
+# They are tried in order, and imported only then.
+FORMATS = [
+    (rb"#!AER-DAT4\.", "aedat4"),
+    (rb"#!AER-DAT[12]\.", "aedat2"),
+    (rb"% ", "prophesee"),
+    (rb"", "aedat2"),  # the oldest files have no version line
+]
+
+# What people get in place of a recording.
+IMPOSTORS = [
+    (rb"\Z", "the file is empty (0 bytes). Record or copy it again."),
+    (
+        rb"version https://git-lfs",
+        "this is a Git LFS pointer, not the recording. Fetch the data with `git lfs pull`.",
+    ),
+    (
+        rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head)",
+        "this is an HTML web page, not a recording. The download failed; fetch the file again.",
+    ),
+]
+
+
+def open_reader(path: Path, options: ReadOptions) -> Reader:
+    """The reader for a file, whatever its name says."""
+    if path.is_dir():
+        raise EventkitError("this is a folder. Name a recording in it.")
+    if path.exists() and not path.is_file():
+        raise EventkitError("this is a pipe or a device. Save the recording to a file first.")
+    with path.open("rb") as file:
+        head = file.read(1024)
+    for pattern, message in IMPOSTORS:
+        if re.match(pattern, head):
+            raise UnknownFormat(message)
+    for pattern, module in FORMATS:
+        if re.match(pattern, head, re.DOTALL):
+            reader = importlib.import_module(f"{__name__}.{module}").open_reader(path, options)
+            if reader is not None:
+                if reader.size is not None:
+                    check_sensor_size(*reader.size)
+                return reader
+    raise UnknownFormat(
+        f"unknown format: the file starts with {head[:16]!r}. "
+        "docs/recordings.md lists the formats that eventkit reads."
+    )

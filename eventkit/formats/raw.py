@@ -1,0 +1,44 @@
+"""What Prophesee's RAW encodings share: words whose top four bits give their type."""
+
+from pathlib import Path
+
+import numpy as np
+
+from eventkit.errors import counted
+from eventkit.events import Columns
+from eventkit.formats.words import WordReader
+from eventkit.options import ReadOptions
+
+TIME_HIGH = 8
+
+
+class RawReader(WordReader):
+    """Starts where events first have a time and a place, since recording begins in mid-stream."""
+
+    needed_first: tuple[int, ...] = (TIME_HIGH,)
+
+    def __init__(self, path: Path, options: ReadOptions, offset: int) -> None:
+        super().__init__(path, options, offset)
+        lead_in = max(map(self._words_through_first, self.needed_first))
+        dropped = sum(
+            self.decode(words, self.first_state, Columns.empty).size
+            for words in self.blocks(0, lead_in)
+        )
+        self.offset += lead_in * self.word.itemsize
+        self.n_words -= lead_in
+        if dropped:
+            self.notes["lead-in"] = (
+                f"dropped {counted(dropped, 'event')} from before the first full time and address"
+            )
+
+    def kinds(self, words: np.ndarray) -> np.ndarray:
+        return words >> (8 * self.word.itemsize - 4)
+
+    def _words_through_first(self, kind: int) -> int:
+        position = 0
+        for words in self.blocks():
+            found = self.kinds(words) == kind
+            if found.any():
+                return position + int(found.argmax()) + 1
+            position += words.size
+        return position

@@ -1,0 +1,48 @@
+"""Counts: how many OFF and ON events fell on each pixel."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError
+from eventkit.events import Columns
+from eventkit.kernel import kernel
+
+MOST = np.iinfo(np.int32).max
+
+
+def add_counts(frame: NDArray[np.int32], pieces: Iterable[Columns]) -> int:
+    """Count tidy events into a blank (2, H, W) frame of their sensor. Returns how many."""
+    total = unchecked = 0
+    for piece in pieces:
+        for start in range(0, piece.size, MOST):
+            part = piece if piece.size <= MOST else piece.take(slice(start, start + MOST))
+            if unchecked + part.size > MOST:
+                unchecked = _check_range(frame)
+            _count(part.x, part.y, part.p, frame)
+            unchecked += part.size
+        total += piece.size
+    if total > MOST:
+        _check_range(frame)
+    return total
+
+
+def merge_counts(frame: NDArray[np.int32], other: NDArray[np.int32]) -> None:
+    frame += other
+    _check_range(frame)
+
+
+def _check_range(frame: NDArray[np.int32]) -> int:
+    """A count that has passed the range by less than its size shows as negative."""
+    if frame.min() < 0:
+        raise EventkitError(
+            f"one pixel has more than {MOST:,} events in one frame. Choose shorter frames."
+        )
+    return 0
+
+
+@kernel
+def _count(x: NDArray, y: NDArray, p: NDArray, frame: NDArray) -> None:
+    for i in range(x.size):
+        frame[p[i], y[i], x[i]] += 1

@@ -1,0 +1,166 @@
+"""The frame file: a sample at the root of an HDF5 file, written a frame at a time."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError, warn
+from eventkit.events import Events
+from eventkit.framing import Framing, Progress, Shape, frame_into
+from eventkit.kernel import kernel
+from eventkit.output import whole_file
+from eventkit.recording import Recording
+from eventkit.slicing import Slicing
+from eventkit.store.sample import check_version, open_hdf5, write_attributes
+from eventkit.threads import thread_count, thread_map
+
+QUEUED_BYTES = 32 * 2**20
+
+
+class FrameWriter:
+    """Streams int32 counts into a group's `frames`, from any thread and in any order.
+
+    h5py deflates on one thread with zlib. This deflates on all of them with isal, and the result
+    is still plain gzip HDF5. A frame that is never put takes no space and reads as zeros. Putting
+    one past the end grows the stack.
+    """
+
+    def __init__(self, group: h5py.Group, shape: Shape) -> None:
+        self._frame_shape = shape[1:]
+        self._length = shape[0]
+        self._dataset = group.create_dataset(
+            "frames",
+            shape,
+            "<i4",
+            maxshape=(None, *shape[1:]),
+            chunks=(1, *shape[1:]),
+            shuffle=True,
+            compression=1,
+        )
+        self._queue: list[tuple[int, NDArray[np.uint8]]] = []
+        self._growing = threading.Lock()
+
+    def blank(self, index: int) -> NDArray[np.int32]:
+        return np.zeros(self._frame_shape, np.int32)
+
+    def put(self, index: int, frame: NDArray) -> None:
+        """Store a (2, H, W) frame, which the caller is then free to reuse."""
+        counts = np.ascontiguousarray(frame, np.int32).reshape(self._frame_shape).ravel()
+        planes = np.empty((4, counts.size), np.uint8)
+        _shuffle(counts, planes)
+        if thread_count() == 1:
+            self._write((index, planes))
+            return
+        self._queue.append((index, planes))
+        if len(self._queue) * planes.nbytes >= QUEUED_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        queue, self._queue = self._queue, []
+        thread_map(self._write, queue)
+
+    def _write(self, item: tuple[int, NDArray[np.uint8]]) -> None:
+        index, planes = item
+        deflated = isal_zlib.compress(planes.data, 1)
+        with self._growing:
+            if index >= self._length:
+                self._length = index + 1
+                self._dataset.resize(self._length, axis=0)
+        self._dataset.id.write_direct_chunk((index, 0, 0, 0), deflated)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self.flush()
+
+
+@kernel
+def _shuffle(counts: NDArray, planes: NDArray) -> None:
+    """HDF5's shuffle filter. The upper bytes are nearly all zero, so it halves size and time."""
+    for i in range(counts.size):
+        for byte in range(4):
+            planes[byte, i] = counts[i] >> 8 * byte
+
+
+def is_frame_file(path: Path) -> bool:
+    """Whether this is HDF5 with frames and their edges at the root."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return "frames" in file and "edges_us" in file
+    except OSError:
+        return False
+
+
+def describe_frame_file(path: Path) -> dict[str, Any]:
+    """A summary that JSON can hold. The frames stay on disk."""
+    with open_hdf5(path, "Make it again from its source.") as file:
+        check_version(file.attrs["format_version"], path)
+        n_frames, _, height, width = file["frames"].shape
+        return {
+            "format": "frames",
+            "format_version": int(file.attrs["format_version"]),
+            "width": width,
+            "height": height,
+            "n_frames": n_frames,
+            "start_us": int(file["edges_us"][0]),
+            "end_us": int(file["edges_us"][n_frames]),
+            "source": file.attrs["source"],
+            "settings": json.loads(file.attrs["settings"]),
+        }
+
+
+def frame_to_file(
+    source: Events | Recording,
+    path: Path,
+    slicing: Slicing,
+    *,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Framing:
+    """As `write_frames`, but the notes are left to the caller."""
+    settings, name = slicing.settings(), ""
+    if isinstance(source, Recording):
+        if path.exists() and path.samefile(source.path):
+            raise EventkitError(f"{path} is the input itself. Choose another name for the output.")
+        settings |= {key: v for key, v in asdict(source.options).items() if v is not None}
+        name = os.fsencode(source.path).decode(errors="replace")
+
+    @contextmanager
+    def open_sink(framing: Framing) -> Iterator[FrameWriter]:
+        with whole_file(path, overwrite=overwrite) as partial, create_hdf5(partial) as file:
+            with FrameWriter(file, framing.shape) as writer:
+                yield writer
+            write_attributes(file, kind="counts", source=name, settings=json.dumps(settings))
+            file["edges_us"] = framing.edges_us
+            if slicing.overlap:
+                file["ends_us"] = framing.ends_us
+
+    return frame_into(source, slicing, open_sink, progress)
+
+
+def create_hdf5(path: Path) -> h5py.File:
+    return h5py.File(path, "w", locking=False)
+
+
+def write_frames(
+    source: Events | Recording,
+    path: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
+    **slicing: Any,
+) -> None:
+    """As `to_frames`, but streamed into an HDF5 file, so the stack may be larger than memory."""
+    framing = frame_to_file(source, Path(path), Slicing(**slicing), overwrite=overwrite)
+    warn(framing.fresh_notes())
