@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 
-Picture = NDArray[np.uint8]  # (H, W, 3) RGB
+Picture = NDArray[np.uint8]  # (H, W, 3) RGB, or (H, W) grey
 
 PICTURE_SUFFIXES = frozenset(
     {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -14,10 +14,11 @@ PICTURE_SUFFIXES = frozenset(
 JPEG_QUALITY = 95
 
 
-def decode_picture(encoded: bytes | NDArray[np.uint8], name: object) -> Picture:
-    """Decode any common format to 8-bit RGB, upright as its EXIF tag says. `name` is for errors."""
+def decode_picture(encoded: bytes | NDArray, name: object, *, grey: bool = False) -> Picture:
+    """Decode any common format to 8 bits, upright as its EXIF tag says. `name` is for errors."""
+    mode = cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
     try:
-        picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
+        picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), mode)
     except cv2.error:  # an empty file, or a size past OpenCV's limit
         picture = None
     if picture is None:
@@ -42,6 +43,6 @@ def resized(picture: Picture, size: tuple[int, int]) -> Picture:
 
 
 def spread(total: int, wanted: int) -> list[int]:
-    """Up to `wanted` indices below `total`, evenly spread: the middle one if one is wanted."""
+    """Up to `wanted` indices below `total`, evenly spread: `total // 2` if one is wanted."""
     wanted = min(wanted, total)
-    return [((2 * k + 1) * total - 1) // (2 * wanted) for k in range(wanted)]
+    return [(2 * k + 1) * total // (2 * wanted) for k in range(wanted)]

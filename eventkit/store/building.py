@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed, wait
 from contextlib import ExitStack, contextmanager
@@ -14,7 +13,7 @@ import filelock
 import numpy as np
 
 from eventkit.errors import EventkitError
-from eventkit.store.index import INDEX_NAME, index_of, write_index
+from eventkit.store.index import INDEX_NAME, Index, index_of, write_index
 from eventkit.store.plan import PLAN_NAME, Plan, Skipped, Spec, is_store
 from eventkit.store.reading import Store
 from eventkit.store.sample import Content
@@ -26,6 +25,7 @@ Maker = Callable[[Sequence[Spec]], Iterable[Content | Skipped]]
 Progress = Callable[[float, float], None]
 
 LOCK_NAME = ".lock"
+_SHARD_FILES = f"{SHARDS_NAME}/[0-9]*.h5"
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class OneByOne:
 class Build:
     """The finished store, and how much of it this run made."""
 
+    path: Path  # as it was given
     store: Store
     made: int  # samples
-    seconds: float
     was_finished: bool  # there was nothing to do
 
 
@@ -71,7 +71,7 @@ def build_store(
     of another plan is refused unless `overwrite` is set. Threads do the work unless an `executor`
     is given; its workers must see `path` and the specs' files.
     """
-    started, path = time.perf_counter(), Path(path)
+    path = Path(path)
     if not specs:
         raise _nothing_made(skipped)
     plan = Plan.of(specs, attributes, settings)
@@ -83,7 +83,6 @@ def build_store(
             for number, rows in enumerate(plan.shards)
         }
         wanted = {shard: part for shard, part in shards.items() if shard.fault()}
-        was_finished = not wanted and _opens(path)
         if wanted:
             (path / INDEX_NAME).unlink(missing_ok=True)
             done = len(specs) - sum(map(len, wanted.values()))
@@ -91,11 +90,15 @@ def build_store(
             for shard in _write_shards(path, wanted, maker, json.dumps(plan.settings), executor):
                 done += len(wanted[shard])
                 progress(done, len(specs))
-        made = 0
+        index, left_out = _gather(shards, skipped)
+        if not len(index["id"]):
+            _remove(path, _SHARD_FILES, PLAN_NAME)
+            raise _nothing_made(left_out)
+        was_finished = _skipped_in(path) == left_out
         if not was_finished:
-            sizes = _finish(path, plan, shards, list(skipped))
-            made = sum(sizes[shard] for shard in wanted)
-        return Build(Store(path), made, time.perf_counter() - started, was_finished)
+            write_index(path, plan, index, left_out)
+        made = np.isin(index["place"]["shard"], [shard.number for shard in wanted]).sum()
+        return Build(path, Store(path), int(made), was_finished)
 
 
 @contextmanager
@@ -135,7 +138,7 @@ def _adopt(path: Path, plan: Plan, overwrite: bool) -> None:
         )
     _remove(path, ".partial-*", f"{SHARDS_NAME}/.partial-*")
     if overwrite or not is_store(path):
-        _remove(path, INDEX_NAME, f"{SHARDS_NAME}/[0-9]*.h5")
+        _remove(path, INDEX_NAME, _SHARD_FILES)
         plan.write(path)
 
 
@@ -145,12 +148,12 @@ def _remove(folder: Path, *patterns: str) -> None:
             file.unlink(missing_ok=True)
 
 
-def _opens(path: Path) -> bool:
+def _skipped_in(path: Path) -> list[Skipped] | None:
+    """What a finished store left out. None if its index is missing or damaged."""
     try:
-        Store(path)
+        return Store(path).skipped
     except EventkitError:
-        return False
-    return True
+        return None
 
 
 def _write_shards(
@@ -195,20 +198,17 @@ def _write_shard(
     shard.write(made(), settings)
 
 
-def _finish(
-    path: Path, plan: Plan, shards: Mapping[Shard, Sequence[Spec]], skipped: list[Skipped]
-) -> dict[Shard, int]:
-    """Join the shards' rows into the index. Returns the number of samples in each shard."""
-    kept, places = [], {}
+def _gather(
+    shards: Mapping[Shard, Sequence[Spec]], skipped: Sequence[Skipped]
+) -> tuple[Index, list[Skipped]]:
+    """The index of what the shards hold, and all that was skipped."""
+    kept, places, left_out = [], [], list(skipped)
     for shard, specs in shards.items():
-        places[shard], failed = shard.contents()
-        kept += [specs[slot] for slot in places[shard]["slot"]]
-        skipped += failed
-    if not kept:
-        _remove(path, f"{SHARDS_NAME}/[0-9]*.h5", PLAN_NAME)
-        raise _nothing_made(skipped)
-    write_index(path, plan, index_of(kept, np.concatenate(list(places.values()))), skipped)
-    return {shard: len(rows) for shard, rows in places.items()}
+        rows, failed = shard.contents()
+        kept += [specs[slot] for slot in rows["slot"]]
+        places.append(rows)
+        left_out += failed
+    return index_of(kept, np.concatenate(places)), left_out
 
 
 def _nothing_made(skipped: Sequence[Skipped]) -> EventkitError:

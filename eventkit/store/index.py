@@ -17,6 +17,7 @@ from eventkit.store.sample import open_hdf5
 from eventkit.store.shard import REPAIR
 
 INDEX_NAME = "index.h5"
+SKIPPED_NAME = "skipped.txt"  # for people; the index has the same list
 TEXT_COLUMNS = ("id", "group", "split", "source")
 
 # Text is UTF-8 of fixed width: arrays with no Python objects stay shared between forked workers.
@@ -36,7 +37,12 @@ def _text(values: Iterable[str]) -> NDArray[np.bytes_]:
     return np.array([value.encode() for value in values])
 
 
-def write_index(folder: Path, plan: Plan, index: Index, skipped: Iterable[Skipped]) -> None:
+def write_index(folder: Path, plan: Plan, index: Index, skipped: Sequence[Skipped]) -> None:
+    (folder / SKIPPED_NAME).unlink(missing_ok=True)
+    if skipped:
+        with whole_file(folder / SKIPPED_NAME) as partial:
+            lines = "".join(f"{item.id}: {item.reason}\n" for item in skipped)
+            partial.write_text(lines, "utf-8", "backslashreplace")
     buffer = io.BytesIO()
     reasons = json.dumps([astuple(item) for item in skipped]).encode()
     with h5py.File(buffer, "w", libver=("v110", "v110")) as file:

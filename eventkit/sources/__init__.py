@@ -1,0 +1,1 @@
+"""Dataset folders and label tables, read into one spec for each sample."""

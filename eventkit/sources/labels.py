@@ -1,0 +1,124 @@
+"""Anyone's label table, joined to the samples that its rows name."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from eventkit.errors import EventkitError, counted
+from eventkit.listing import listed
+from eventkit.sources.attributes import attributes_of
+from eventkit.sources.folders import split_named, split_of
+from eventkit.sources.naming import Names, Parts, loose, parts_of
+from eventkit.tables import Table, number, read_table
+
+PERSON_HEADERS = ("person", "person id", "pid", "identity", "subject", "subject id", "group")
+ID_HEADERS = (
+    *("file", "file name", "path", "file path", "image", "image name", "image path", "image id"),
+    *("picture", "photo", "tracklet", "tracklet id", "track", "track id", "video", "clip"),
+    *("recording", "folder", "sample", "id", "name"),
+)
+SPLIT_HEADERS = ("split", "set", "subset", "partition")
+
+
+class Label(NamedTuple):
+    values: tuple[int, ...] = ()  # for each attribute 1, 0, or -1 for unknown
+    split: str = ""  # empty where the table does not say
+    person: str = ""
+
+
+class Labels(NamedTuple):
+    attributes: list[str]
+    by_name: dict[str, Label]  # a sample that has no row is absent
+    notes: list[str]
+
+
+def read_label_table(path: Path) -> Table:
+    table = read_table(path, usual_headers=ID_HEADERS + PERSON_HEADERS + SPLIT_HEADERS)
+    is_familiar = table.find(*ID_HEADERS, *PERSON_HEADERS)
+    if not is_familiar and any(number(header) in (0, 1) for header in table.columns):
+        raise EventkitError(f"{path} has no header. Add a row such as: file,split,hat")
+    return table
+
+
+def id_header(table: Table) -> str:
+    """The column that says which sample a row is for: the first, unless one has a usual name."""
+    return table.find(*ID_HEADERS, *PERSON_HEADERS) or next(iter(table.columns))
+
+
+def read_labels(path: Path, names: Collection[str]) -> Labels:
+    """The labels of the samples called `names`, which are ids or relative paths.
+
+    A row names a sample by the end of its path, or names a folder and labels all that is in it.
+    """
+    return join_labels(read_label_table(path), names)
+
+
+def join_labels(table: Table, names: Collection[str]) -> Labels:
+    key = id_header(table)
+    person_header, split_header = table.find(*PERSON_HEADERS), table.find(*SPLIT_HEADERS)
+    rows, folders = {}, {}
+    for row, name, folder in _matches(table, Names(names)):
+        if rows.setdefault(name, row) != row:
+            raise duplicate_rows(table, rows[name], row, name)
+        folders[name] = folder
+    used = set(rows.values())
+    notes = unused_rows(table.path, table.columns[key], used, next(iter(names)))
+
+    not_attributes = {*map(table.find, ID_HEADERS + PERSON_HEADERS), key, split_header, "column 1"}
+    headers = [header for header in table.columns if header not in not_attributes]
+    attributes, column_notes = attributes_of(table, headers, used)
+    values = list(zip(*attributes.values(), strict=True)) or [()] * len(table.lines)
+    labels = {
+        name: Label(
+            values[row],
+            _split(table, split_header, row),
+            loose(table.columns[person_header][row]) if person_header else folders[name],
+        )
+        for name, row in rows.items()
+    }
+    return Labels(list(attributes), labels, notes + column_notes)
+
+
+def duplicate_rows(table: Table, first: int, second: int, name: str) -> EventkitError:
+    return EventkitError(
+        f"{table.path}: lines {table.lines[first]} and {table.lines[second]} are both for "
+        f"{name}. Remove one of them."
+    )
+
+
+def unused_rows(path: Path, ids: Collection[str], used: Collection[int], example: str) -> list[str]:
+    """One note for the rows that match no sample, or an error if that is all of them."""
+    unused = [name or "an empty id" for row, name in enumerate(ids) if row not in used]
+    if not used:
+        raise EventkitError(
+            f"{path}: no row matches a sample. The rows are for {listed(unused)}, and a sample is "
+            f"called {example}. Check the ids and --layout, or go without: --no-labels."
+        )
+    return [f"no sample for {counted(len(unused), 'row')}: {listed(unused)}."] if unused else []
+
+
+def _matches(table: Table, names: Names) -> Iterator[tuple[int, str, str]]:
+    """Each row with each sample that it labels, and the folder through which it does, if any."""
+    key, split_header = id_header(table), table.find(*SPLIT_HEADERS)
+    unmatched: dict[Parts, int] = {}
+    for row, cell in enumerate(table.columns[key]):
+        found = names.find(cell)
+        if key == table.find(*PERSON_HEADERS):
+            found = [path for path in found if path not in names.samples] or found
+        if len(found) > 1 and (split := _split(table, split_header, row)):
+            found = [path for path in found if split_of(path) == split] or found
+        if len(found) > 1:
+            choices = listed(["/".join(path) for path in found])
+            raise table.error(row, f"{cell} could be {choices}. Write its whole path.")
+        if not found and cell and unmatched.setdefault(parts_of(cell), row) != row:
+            raise duplicate_rows(table, unmatched[parts_of(cell)], row, cell)
+        for path in found:
+            for name in names.samples_in[path]:
+                yield row, name, "" if path in names.samples else "/".join(path)
+
+
+def _split(table: Table, header: str | None, row: int) -> str:
+    cell = table.columns[header][row] if header else ""
+    if cell and not split_named(cell):
+        raise table.error(row, f"the split is {cell!r}. Write train, val or test.")
+    return split_named(cell)

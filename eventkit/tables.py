@@ -1,0 +1,123 @@
+"""CSV tables as people save them from spreadsheets."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from eventkit.errors import EventkitError
+
+DELIMITERS = ",;\t|"
+_ROWS_SNIFFED = 50
+
+Row = tuple[int, list[str]]  # the line that it starts on, and its cells
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as text, stripped of stray spaces. Nothing is converted, so ids keep their zeros."""
+
+    path: Path
+    columns: dict[str, tuple[str, ...]]  # by header; one that has none is `column 3`
+    lines: tuple[int, ...]  # where each row is in the file
+
+    def find(self, *names: str) -> str | None:
+        """The header that is the first of `names` to occur, in any case and punctuation."""
+        headers = {plain(header): header for header in reversed(self.columns)}
+        return next((headers[plain(name)] for name in names if plain(name) in headers), None)
+
+    def error(self, row: int, problem: str) -> EventkitError:
+        return EventkitError(f"{self.path}, line {self.lines[row]}: {problem}")
+
+
+def plain(name: str) -> str:
+    """`Person ID`, `person-id` and `person_id` are all `personid`."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def number(cell: str) -> float | None:
+    """The value of `2`, `2.0` or `2,0`, and None for other text."""
+    is_number = re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", cell)
+    return float(cell.replace(",", ".")) if is_number else None
+
+
+def read_table(path: Path, *, usual_headers: Collection[str] = ()) -> Table:
+    """Read UTF-8 text with any usual delimiter, passing over titles, comments and blank rows.
+
+    A row that holds one of `usual_headers` is preferred as the header.
+    """
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise EventkitError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except OSError as error:
+        raise EventkitError(f"{path} cannot be read: {error.strerror}.") from error
+    text = unicodedata.normalize("NFC", text)
+    try:
+        rows = list(_rows(text, max(DELIMITERS, key=lambda mark: _fit(text, mark))))
+    except csv.Error as error:
+        raise EventkitError(f"{path} is not a table ({error}). Save it as CSV UTF-8.") from error
+    if not rows:
+        raise EventkitError(f"{path} is empty. It needs a header row and a row for each item.")
+    start = _header_row(rows[:_ROWS_SNIFFED], set(map(plain, usual_headers)))
+    header = rows[start]
+    body = [row for row in rows[start + 1 :] if row[1] != header[1]]  # pasted tables repeat it
+    if not body:
+        raise EventkitError(f"{path} has no rows below its header on line {header[0]}.")
+    return Table(path, _columns(path, header, body), tuple(line for line, _ in body))
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    for cells in reader:
+        cells = [" ".join(cell.split()) for cell in cells]
+        if any(cells):
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def _fit(text: str, delimiter: str) -> tuple[int, int]:
+    """How many rows this delimiter cuts into the same number of cells, and that number."""
+    try:
+        widths = Counter(len(cells) for _, cells in islice(_rows(text, delimiter), _ROWS_SNIFFED))
+    except csv.Error:
+        return 0, 0
+    return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
+
+
+def _header_row(rows: list[Row], usual: set[str]) -> int:
+    """Titles have fewer cells than the table, so the header is no later than the first full row."""
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    fullest = max(filled)
+    candidates = range(filled.index(fullest) + 1)
+    if familiar := [k for k in candidates if usual.intersection(map(plain, rows[k][1]))]:
+        return max(familiar, key=filled.__getitem__)
+    # The header may lack one cell: pandas writes none over the index.
+    return next(k for k in candidates if filled[k] + (not rows[k][1][0]) >= fullest)
+
+
+def _columns(path: Path, header: Row, body: list[Row]) -> dict[str, tuple[str, ...]]:
+    line, names = header
+    for body_line, cells in body:
+        if any(cells[len(names) :]):
+            raise EventkitError(
+                f"{path}, line {body_line}: {len(cells)} cells, but the header on line {line} "
+                f"has {len(names)}. Name every column, and quote a cell that holds the delimiter."
+            )
+    padded = ((cells + [""] * len(names))[: len(names)] for _, cells in body)
+    columns = {}
+    for place, (name, column) in enumerate(zip(names, zip(*padded, strict=True), strict=True), 1):
+        if name in columns:
+            raise EventkitError(
+                f"{path}, line {line}: two columns are named {name!r}. "
+                "The table needs a header row that gives each column its own name."
+            )
+        if name or any(column):
+            columns[name or f"column {place}"] = column
+    return columns
