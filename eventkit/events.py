@@ -38,6 +38,9 @@ class Columns(NamedTuple):
     def take(self, rows: slice | NDArray) -> "Columns":
         return Columns(self.x[rows], self.y[rows], self.t[rows], self.p[rows])
 
+    def assign(self, other: "Columns") -> None:
+        self.x[:], self.y[:], self.t[:], self.p[:] = other
+
 
 class Events:
     """Events in time order on a sensor of `width` x `height` pixels.
@@ -131,7 +134,7 @@ class Events:
         return (
             isinstance(other, Events)
             and (self.width, self.height) == (other.width, other.height)
-            and all(map(np.array_equal, self._columns, other._columns))
+            and all(np.array_equal(getattr(self, name), getattr(other, name)) for name in "xytp")
         )
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -41,7 +41,8 @@ def find_recordings(paths: Iterable[Path]) -> list[Found]:
 
 
 def _search(folder: Path) -> list[Found]:
-    found, others = [], []
+    found: list[Path] = []
+    others: list[Path] = []
     for path in _visible_files(folder):
         if path.suffix.lower() in CAMERA_SUFFIXES:
             found.append(path)

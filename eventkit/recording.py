@@ -128,11 +128,20 @@ class Recording:
 
         n_on = sum(self.attempt(lambda: self.map_spans(count_on, thread_count())[0]))
         tally = self._survey()
-        times = (tally.first_us, tally.last_us) if tally.n_events else (None, None)
+        first, last = (tally.first_us, tally.last_us) if tally.n_events else (None, None)
         with about(self.path):
             n_images = self._reader.count_images()
-        size = self.width, self.height
-        return Summary(self.format, *size, tally.n_events, n_on, *times, n_images, self.notes)
+        return Summary(
+            self.format,
+            self.width,
+            self.height,
+            tally.n_events,
+            n_on,
+            first,
+            last,
+            n_images,
+            self.notes,
+        )
 
     def fresh_notes(self) -> list[str]:
         """The notes that this method has not returned before."""

@@ -32,8 +32,7 @@ class Region:
         for chunk in chunks:
             if chunk.size > self._rest.size:
                 raise Misjudged
-            for target, column in zip(self._rest, chunk, strict=True):
-                target[: column.size] = column  # numpy skips a copy onto itself
+            self._rest.take(slice(chunk.size)).assign(chunk)  # numpy skips a copy onto itself
             self._rest = self._rest.take(slice(chunk.size, None))
         if self._rest.size:
             raise Misjudged

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from eventkit.errors import EventkitError
-from eventkit.options import DEFAULT_FRAMES, ON_RESET, ReadOptions
+from eventkit.options import DEFAULT_FRAMES, ON_RESET, TIME_UNITS, ReadOptions
 from eventkit.units import parse_duration, parse_size
 
 Command = Callable[..., Any]
@@ -64,6 +64,12 @@ reading_options = _bundle(
         ),
         "camera": click.option(
             "--camera", metavar="NAME", help="Which camera of several, by name or number from 0."
+        ),
+        "time_unit": click.option(
+            "--time-unit", type=click.Choice(TIME_UNITS), help="The unit of a table's time column."
+        ),
+        "columns": click.option(
+            "--columns", metavar="ORDER", help="A table's columns, such as txyp; _ skips one."
         ),
     },
 )

@@ -1,6 +1,7 @@
 """The AEDAT 4 container: its header, its streams, and where its compressed packets lie."""
 
 import struct
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from xml.etree import ElementTree
@@ -19,7 +20,8 @@ COMPRESSIONS = {0: "none", 1: "lz4", 2: "lz4", 3: "zstd", 4: "zstd"}
 PACKET_HEAD = struct.Struct("<ii")  # stream, size
 
 # The last three are known only from the table at the file's end.
-PACKET = np.dtype([(name, "i8") for name in ["offset", "stream", "size", "count", "first_us", "last_us"]])
+PACKET_FIELDS = ("offset", "stream", "size", "count", "first_us", "last_us")
+PACKET = np.dtype([(name, "i8") for name in PACKET_FIELDS])
 UNPACK_STEP = 1 << 20
 
 
@@ -139,4 +141,8 @@ def _inflate_zstd(data: bytes) -> bytes:
     raise Malformed
 
 
-_INFLATERS = {"none": bytes, "lz4": _inflate_lz4, "zstd": _inflate_zstd}
+_INFLATERS: dict[str, Callable[[bytes], bytes]] = {
+    "none": bytes,
+    "lz4": _inflate_lz4,
+    "zstd": _inflate_zstd,
+}

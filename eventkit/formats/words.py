@@ -58,7 +58,7 @@ class WordReader(Reader):
             file.seek(self.offset + start * self.word.itemsize)
             for position in range(start, stop, CHUNK_WORDS):
                 words = buffer[: stop - position]
-                if file.readinto(words.view(np.uint8)) != words.nbytes:
+                if file.readinto(words.view(np.uint8).data) != words.nbytes:
                     raise EventkitError("the file shrank while it was being read. Try again.")
                 yield words
 
