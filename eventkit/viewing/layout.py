@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
+from eventkit.errors import counted
 from eventkit.pictures import Picture
 
 Colour = tuple[int, int, int]  # RGB
@@ -68,6 +69,12 @@ def paragraph(items: Iterable[str], width: int, *, colour: Colour = INK, size: i
     return column([text(line, width, colour=colour, size=size) for line in lines], gap=0)
 
 
+def selection(shown: int, total: int, noun: str) -> str:
+    """For headings: `5 frames`, or `20 of 300 frames, evenly spaced`."""
+    whole = counted(total, noun)
+    return whole if shown == total else f"{shown:,} of {whole}, evenly spaced"
+
+
 def _text_width(words: str, size: int) -> int:
     return cv2.getTextSize(words, _FONT, size * _FONT_SCALE_A_PIXEL, 1)[0][0]
 
@@ -100,7 +107,7 @@ def grid(cells: Sequence[Picture], columns: int, *, gap: int = GAP) -> Picture:
 
 def page(body: Picture, title: str, subtitle: str) -> Picture:
     """A finished sheet: two lines of heading above the body, and a margin around both."""
-    width = max(body.shape[1], 560)
+    width = max(body.shape[1], _text_width(subtitle, 14), min(_text_width(title, 20), 1200))
     heading = column([text(title, width, size=20), text(subtitle, width, colour=FAINT_INK)], gap=0)
     return with_margin(column([heading, body]))
 

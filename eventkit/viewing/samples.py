@@ -1,10 +1,12 @@
 """A store's samples, each as its RGB picture, its event frames and its labels."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
 from eventkit.errors import counted
+from eventkit.framing import Progress
 from eventkit.pictures import Picture, spread
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
@@ -18,19 +20,16 @@ _VIDEO_TILE = (400, 400)
 _VIDEO_SIZE = (860, 580)
 
 
-def samples_sheet(store: Store, title: str, limit: int) -> Picture:
-    """Up to `limit` samples, spread evenly over the store."""
-    chosen = store.select(spread(len(store), limit))
-    cards = [_card(sample, store.attributes) for sample in _samples(chosen)]
-    about = counted(len(store), "sample")
-    if len(chosen) < len(store):
-        about = f"{len(chosen):,} of {about}, evenly spaced"
-    return layout.page(layout.grid(cards, 2 if len(cards) <= 12 else 3, gap=20), title, about)
+def samples_sheet(store: Store, title: str, subtitle: str) -> Picture:
+    """A card for every sample. Choose a few with `store.select` first."""
+    cards = [_card(sample, store.attributes) for sample in _samples(store)]
+    return layout.page(layout.grid(cards, 2 if len(cards) <= 12 else 3, gap=20), title, subtitle)
 
 
-def samples_video(store: Store) -> Iterator[Picture]:
+def samples_video(store: Store, progress: Progress) -> Iterator[Picture]:
     """One picture for each event frame of each sample, beside the sample's RGB picture."""
-    for sample in _samples(store):
+    for done, sample in enumerate(_samples(store)):
+        progress(done, len(store))
         still = [layout.fit(picture, *_VIDEO_TILE) for picture in sample.rgb]
         words = _words(sample, store.attributes, _VIDEO_SIZE[0] - 2 * layout.GAP)
         for tile in _tiles(sample, range(len(sample.frames)), _VIDEO_TILE):
@@ -48,7 +47,7 @@ def _card(sample: Sample, attributes: Sequence[str]) -> Picture:
     strip = layout.row([*tiles, *_tiles(sample, shown, _CARD_TILE)], gap=4)
     words = _words(sample, attributes, max(strip.shape[1], _CARD_WIDTH))
     if len(shown) < len(sample.frames):
-        note = f"{len(shown)} of {len(sample.frames):,} frames, evenly spaced"
+        note = layout.selection(len(shown), len(sample.frames), "frame")
         words = layout.column([words, layout.text(note, _CARD_WIDTH)], gap=0)
     return layout.column([strip, words], gap=4)
 
@@ -61,7 +60,7 @@ def _tiles(sample: Sample, shown: Sequence[int], box: tuple[int, int]) -> Iterat
 
 def _words(sample: Sample, attributes: Sequence[str], width: int) -> Picture:
     """The sample's name and split, over the attributes that it has."""
-    labels = [attributes[index] for index in np.flatnonzero(sample.labels == 1)]
+    labels = list(compress(attributes, sample.labels == 1))
     if unknown := np.count_nonzero(sample.labels < 0):
         labels.append(f"({counted(int(unknown), 'label')} unknown)")
     name = layout.text(f"{sample.id}   {sample.split}", width, colour=layout.FAINT_INK)

@@ -14,9 +14,9 @@ from eventkit.representations.rendered import GROUND, OFF, ON
 from eventkit.viewing.layout import size_within
 
 _BALANCED = (36, 30, 44)  # as many ON as OFF
-_BUSY_PERCENTILE = 98  # not the maximum, which belongs to a hot pixel
+_BUSY_PERCENTILE = 95  # of the active pixels: the top few are hot pixels and flickering lamps
 _FAINTEST = 0.1  # so that a lone event shows beside a busy pixel
-_GAMMA = 0.8
+_GAMMA = 0.6  # counts have a long tail, and a linear scale leaves most edges pale
 
 
 def shrink(frame: NDArray, width: int, height: int) -> NDArray:

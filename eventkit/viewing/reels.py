@@ -1,0 +1,129 @@
+"""Reel: a stack of frames that stays on disk, or of which only a few frames were kept."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError, about, warn
+from eventkit.framing import Framing, Progress, frame_into
+from eventkit.pictures import Picture, decode_picture, spread
+from eventkit.recording import Recording
+from eventkit.representations.rendered import holds_counts
+from eventkit.slicing import Slicing
+from eventkit.store.frame_file import frame_to_file
+from eventkit.store.sample import MAX_PICTURES, check_version, open_hdf5
+from eventkit.viewing.shading import shrink
+
+Box = tuple[int, int]  # width, height
+
+_WAY_OUT = "Make it again with `eventkit frame`."
+
+
+class Shot(NamedTuple):
+    """One frame, no larger than it will be drawn."""
+
+    number: int
+    frame: NDArray
+    n_events: int | None  # None for a colour frame
+
+    @classmethod
+    def of(cls, number: int, frame: NDArray, box: Box) -> Self:
+        return cls(number, shrink(frame, *box), int(frame.sum()) if len(frame) == 2 else None)
+
+
+@dataclass(frozen=True)
+class Reel:
+    size: Box
+    starts_us: NDArray[np.int64]
+    ends_us: NDArray[np.int64]
+    origin_us: int  # captions count from here
+    shots: Callable[[Iterable[int], Box], Iterator[Shot]]
+    pictures: Sequence[Picture] = ()
+
+    def __len__(self) -> int:
+        return len(self.starts_us)
+
+
+def reel_of_file(path: Path) -> Reel:
+    """A frame file, whose frames are read one at a time."""
+
+    def shots(numbers: Iterable[int], box: Box) -> Iterator[Shot]:
+        with open_hdf5(path, _WAY_OUT) as file:
+            frames = file["frames"]
+            yield from (Shot.of(number, frames[number], box) for number in numbers)
+
+    with open_hdf5(path, _WAY_OUT) as file:
+        check_version(file.attrs.get("format_version", 0), path)
+        frames, edges_us = file["frames"], np.asarray(file["edges_us"])
+        ends_us = np.asarray(file.get("ends_us", np.ravel(edges_us)[1:]))
+        with about(path):
+            holds_counts(frames)
+            if not frames.size or (edges_us.shape, len(ends_us)) != (
+                (len(frames) + 1,),
+                len(frames),
+            ):
+                raise EventkitError(
+                    f"frames of shape {frames.shape} with {edges_us.size} edges cannot be shown. "
+                    + _WAY_OUT
+                )
+        rows = file["rgb"][:MAX_PICTURES] if "rgb" in file else []
+        pictures = [decode_picture(row, f"a picture in {path}") for row in rows]
+        size = frames.shape[3], frames.shape[2]
+    return Reel(size, edges_us[:-1], ends_us, int(edges_us[0]), shots, pictures)
+
+
+def reel_of_recording(
+    recording: Recording, slicing: Slicing, scratch: Path, progress: Progress | None = None
+) -> Reel:
+    """All frames of a recording, by way of the file `scratch`: threads make them in any order."""
+    framing = frame_to_file(recording, scratch, slicing, progress=progress)
+    warn(framing.fresh_notes())
+    return replace(reel_of_file(scratch), origin_us=_first_us(recording))
+
+
+def selection_of_recording(
+    recording: Recording, slicing: Slicing, limit: int, box: Box, progress: Progress | None = None
+) -> Reel:
+    """A reel that holds only the frames `spread(len(reel), limit)`, each shrunk into `box`."""
+    picker = _Picker(limit, box)
+    framing = frame_into(recording, slicing, picker.open, progress)
+    warn(framing.fresh_notes())
+    size = recording.width, recording.height
+    return Reel(size, framing.edges_us[:-1], framing.ends_us, _first_us(recording), picker.shots)
+
+
+def _first_us(recording: Recording) -> int:
+    """The time that --start and --end count from."""
+    ends = recording.ends()
+    assert ends is not None  # framing refuses a recording without events
+    return ends.first_us
+
+
+class _Picker:
+    """A sink for framing that keeps an even selection and lets the other frames go."""
+
+    def __init__(self, limit: int, box: Box) -> None:
+        self._limit, self._box = limit, box
+
+    def open(self, framing: Framing) -> AbstractContextManager[Self]:
+        self._frame_shape = framing.shape[1:]
+        nothing = Shot.of(0, self.blank(0), self._box)
+        numbers = spread(framing.shape[0], self._limit)
+        self._kept = {number: nothing._replace(number=number) for number in numbers}
+        return nullcontext(self)
+
+    def blank(self, index: int) -> NDArray[np.int32]:
+        return np.zeros(self._frame_shape, np.int32)
+
+    def put(self, index: int, frame: NDArray[np.int32]) -> None:
+        if index in self._kept:
+            self._kept[index] = Shot.of(index, frame, self._box)
+
+    def shots(self, numbers: Iterable[int], box: Box) -> Iterator[Shot]:
+        kept = (self._kept[number] for number in numbers)
+        return (shot._replace(frame=shrink(shot.frame, *box)) for shot in kept)
