@@ -12,13 +12,13 @@ from eventkit.simulation.settings import DEGRADATIONS, check_choice, check_seed
 
 _GAMMA = 2.2
 _LIGHT_OF_LEVEL = ((np.arange(256) / 255) ** _GAMMA).astype(np.float32)
-_DARK_STOPS = (5.0, 8.0)
-_BRIGHT_STOPS = (2.5, 4.5)
+_DARK_STOPS = (4.0, 7.0)
+_BRIGHT_STOPS = (1.5, 3.5)
 _BLUR_SHARES = (0.06, 0.14)  # the streak's length, of the picture's longer side
-_FULL_WELL = 4000  # electrons at white
+_FULL_WELL = 2000  # electrons at white, for a small sensor at raised gain
 _READ_NOISE = 2.0  # electrons
 
-Light = NDArray[np.float32]  # linear, with white at 1
+Light = NDArray[np.floating]  # linear, with white at 1
 
 
 def degrade(picture: Picture, kind: str, *, seed: int = 0) -> Picture:

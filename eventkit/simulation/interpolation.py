@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eventkit.simulation.pictures import GREY_STEP, Grey
 
 BLEND_STEPS = 4
-MAX_FLOW_STEPS = 16
+MAX_FLOW_STEPS = 8
 _MIN_FLOW_SIDE = 32  # OpenCV's DIS refuses or crashes on smaller pictures
 
 
@@ -55,4 +55,4 @@ def _flows(first: Grey, last: Grey) -> tuple[NDArray, NDArray]:
 
 def _warp(grey: Grey, offsets: NDArray) -> NDArray:
     relative = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(grey, offsets, None, relative, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(grey, offsets, None, relative, borderMode=cv2.BORDER_REPLICATE)

@@ -52,6 +52,12 @@ class Pixels(NamedTuple):
     ready_us: NDArray[np.int64]  # the end of the refractory period
 
 
+class _Step(NamedTuple):
+    start_us: int
+    length_us: int
+    seed: int
+
+
 @kernel
 def _random(seed: int, counter: int) -> int:
     """63 bits from SplitMix64. Draws are addressed, not queued, so threads cannot reorder them."""
@@ -62,13 +68,14 @@ def _random(seed: int, counter: int) -> int:
 
 
 @kernel
-def _quantile(table: NDArray, bits: int) -> float:
-    return table[np.uint64(bits & (QUANTILES - 1))]
+def _rank(bits: int) -> np.uint64:
+    """A place in a table of quantiles, from the lowest 14 bits."""
+    return np.uint64(bits & (QUANTILES - 1))
 
 
 @kernel
 def _uniform(bits: int) -> float:
-    """From the top 24 bits, which `_quantile` leaves alone."""
+    """From the top 24 bits, which `_rank` leaves alone."""
     return (bits >> 39) * 2.0**-24
 
 
@@ -79,274 +86,192 @@ def wake(
     """Draw each pixel's mismatch and let it rest on the first picture."""
     for i in range(grey.size):
         bits = _random(model.seed, -1 - i)
-        on = model.pos_thres + sigma * _quantile(model.normal, bits)
-        off = model.neg_thres + sigma * _quantile(model.normal, bits >> 14)
+        on = model.pos_thres + sigma * model.normal[_rank(bits)]
+        off = model.neg_thres + sigma * model.normal[_rank(bits >> 14)]
         pixels.on_threshold[i], pixels.off_threshold[i] = max(on, floor), max(off, floor)
         pixels.level[i] = pixels.memory[i] = model.log_of_grey[grey[i]]
         pixels.ready_us[i] = NEVER
-    if model.leaks or model.shots_per_us:
-        for i in range(grey.size):
-            bits = _random(~model.seed, -1 - i)
-            rate = _quantile(leak_rates, bits)
-            pixels.leak_per_us[i] = rate
-            pixels.first_leak_us[i] = _uniform(bits) / rate if model.leaks else np.inf
-            pixels.shot_wait[i] = _quantile(model.exponential, bits >> 14)
+    for i in range(grey.size):
+        bits = _random(~model.seed, -1 - i)
+        pixels.leak_per_us[i] = leak_rates[_rank(bits)]
+        pixels.first_leak_us[i] = _uniform(bits) / pixels.leak_per_us[i] if model.leaks else np.inf
+        pixels.shot_wait[i] = model.exponential[_rank(bits >> 14)]
 
 
 @kernel
-def _brightness(grey: int) -> np.float32:
-    return np.float32(grey) * np.float32(1 / (257 * 275)) + np.float32(20 / 275)
-
-
-@kernel
-def _follow(model: Model, grey: NDArray, step_us: int, level: NDArray, before: NDArray) -> None:
+def _follow(model: Model, grey: NDArray, step: _Step, level: NDArray, before: NDArray) -> None:
     """Move the levels towards a picture through the low-pass, which is slower in the dark."""
-    speed = np.float32(model.cutoff_per_us * step_us)
     for i in range(grey.size):
-        before[i] = level[i]
-    for i in range(grey.size):
-        level[i] = model.log_of_grey[grey[i]]
-    if speed and speed * _brightness(0) < 1:
+        before[i], level[i] = level[i], model.log_of_grey[grey[i]]
+    speed = model.cutoff_per_us * step.length_us
+    lag_at_black, gain = np.float32(1 - speed * 20 / 275), np.float32(speed * 255 / 275 / WHITE)
+    if speed and lag_at_black > 0:
         for i in range(grey.size):
-            lag = max(np.float32(1) - speed * _brightness(grey[i]), np.float32(0))
+            lag = max(lag_at_black - gain * np.float32(grey[i]), np.float32(0))
             level[i] += lag * (before[i] - level[i])
 
 
 @kernel
-def _leak(
-    model: Model, pixels: Pixels, tile: slice, seed: int, step_us: int, before: NDArray
-) -> None:
+def _leak(model: Model, pixels: Pixels, tile: slice, step: _Step, before: NDArray) -> None:
     """Lower the memories, and the lines' starts alike so that the leak builds up over the step."""
     rate, on, memory = pixels.leak_per_us[tile], pixels.on_threshold[tile], pixels.memory[tile]
-    normal = model.normal[_random(seed, -1 - tile.start) % (QUANTILES - TILE) :]
-    step, jitter = np.float32(step_us), np.float32(model.leak_jitter)
+    normal = model.normal[_random(step.seed, -1 - tile.start) % (QUANTILES - TILE) :]
+    length_us, jitter = np.float32(step.length_us), np.float32(model.leak_jitter)
     for i in range(rate.size):
-        drift = step * rate[i] * (np.float32(1) - jitter * normal[i]) * on[i]
+        drift = length_us * rate[i] * (np.float32(1) - jitter * normal[i]) * on[i]
         memory[i] -= drift
         before[i] -= drift
 
 
 @kernel
-def _list(flags: NDArray, size: int, listed: NDArray) -> int:
-    """Write down where the flags are set, without a branch that could be mispredicted."""
-    count = np.uint64(0)
-    for i in range(size):
-        listed[count] = i
-        count += np.uint64(flags[i])
-    return int(count)
-
-
-@kernel
-def _cross(
-    before: float,
-    level: float,
-    reached: float,
-    on: float,
-    off: float,
-    memory: float,
-    ready_us: int,
-    refractory_us: int,
-    step_us: int,
-    until_us: int,
-    pixel: int,
-    keys: NDArray,
-    count: int,
-) -> tuple[float, int, int]:
-    """Fire one pixel whose line from `before` to `level` has come as far as `reached`.
-
-    Returns its new memory and ready time, and the number of keys, even those that found no room.
-    What the refractory period delays past `until_us` stays owed.
-    """
-    # Rounded as in v2e, because a pixel back at its first grey sits exactly on a threshold.
-    change = np.float64(np.float32(reached - memory))
-    rising = change > 0
-    threshold = np.float64(on if rising else -off)
-    owed = int(change / threshold)
-    pace = step_us / (np.float64(level) - before)
-    gap_us, crossing_us = threshold * pace, (memory - before) * pace
-    if not 0 < gap_us < np.inf:  # the line is level or turns back: all were owed from earlier
-        gap_us = crossing_us = 0.0
-    fired = 0
-    while fired < owed:
-        crossing_us += gap_us
-        time_us = max(int(min(max(crossing_us, 0.0), until_us)), ready_us)
-        if time_us > until_us:
-            break
-        keys[np.uint64(min(count + fired, keys.size - 1))] = (
-            time_us << TIME_SHIFT | pixel << 1 | rising
-        )
-        ready_us = time_us + refractory_us
-        fired += 1
-    if fired:
-        memory = np.float64(np.float32(memory + np.float32(fired * threshold)))
-    return memory, ready_us, count + fired
-
-
-@kernel
-def _fire_signal(
-    model: Model,
-    pixels: Pixels,
-    first: int,
-    listed: NDArray,
-    before: NDArray,
-    start_us: int,
-    step_us: int,
-    keys: NDArray,
-    count: int,
-) -> tuple[int, int]:
-    """Fire the listed pixels until `keys` is full. Returns how many are done, and the keys."""
-    on, off, _, _, level, memory, _, ready_us = pixels
-    for done in range(listed.size):
-        i = np.uint64(first + listed[done])
-        new_memory, ready, new_count = _cross(
-            before[listed[done]], level[i], level[i], on[i], off[i], memory[i],
-            ready_us[i] - start_us, model.refractory_us, step_us, step_us - 1, int(i), keys, count,
-        )  # fmt: skip
-        if new_count >= keys.size:
-            return done, count
-        memory[i], ready_us[i], count = new_memory, ready + start_us, new_count
-    return listed.size, count
-
-
-@kernel
-def _fire_noise(
-    model: Model,
-    pixels: Pixels,
-    first: int,
-    listed: NDArray,
-    before: NDArray,
-    shots: NDArray,
-    seed: int,
-    start_us: int,
-    step_us: int,
-    keys: NDArray,
-    count: int,
-) -> tuple[int, int]:
-    """Like `_fire_signal`, up to each pixel's last event of shot noise or first leak."""
-    on, off, _, first_leak_us, level, memories, waits, ready_us = pixels
-    for done in range(listed.size):
-        here = listed[done]
-        i = np.uint64(first + here)
-        memory, ready, wait, new_count = memories[i], ready_us[i] - start_us, waits[i], count
-        leak_share = (np.float64(first_leak_us[i]) - start_us) / step_us
-        bits = _random(seed, i)
-        on_weight, off_weight = model.pos_thres * off[i], model.neg_thres * on[i]
-        while wait < 0 or leak_share < 1:
-            shot_share = 1 + wait / shots[here] if wait < 0 else 1.0
-            share = max(min(shot_share, leak_share), 0.0)
-            time_us = min(int(share * step_us), step_us - 1)
-            reached = before[here] + share * (level[i] - before[here])
-            if not -off[i] < reached - memory < on[i]:
-                memory, ready, new_count = _cross(
-                    before[here], level[i], reached, on[i], off[i], memory,
-                    ready, model.refractory_us, step_us, time_us, int(i), keys, new_count,
-                )  # fmt: skip
-            if leak_share < shot_share:
-                # Any earlier event has already reset the charge that this one stands for.
-                fires, rising, leak_share = ready + start_us == NEVER, True, np.inf
-            else:
-                fires = time_us >= ready
-                rising = _uniform(bits) * (on_weight + off_weight) < on_weight
-                wait += _quantile(model.exponential, bits)
-                bits = _random(bits, 1)
-            if fires:
-                keys[np.uint64(min(new_count, keys.size - 1))] = (
-                    time_us << TIME_SHIFT | int(i) << 1 | rising
-                )
-                memory, ready, new_count = reached, time_us + model.refractory_us, new_count + 1
-        if new_count >= keys.size:
-            return done, count
-        memories[i], ready_us[i], waits[i], count = memory, ready + start_us, wait, new_count
-        if leak_share == np.inf:
-            first_leak_us[i] = np.inf
-    return listed.size, count
-
-
-@kernel
-def _flag_noise(
-    model: Model,
-    pixels: Pixels,
-    tile: slice,
-    grey: NDArray,
-    step_us: int,
-    end_us: int,
-    shots: NDArray,
-    flags: NDArray,
+def _expect_shots(
+    model: Model, pixels: Pixels, tile: slice, step: _Step, grey: NDArray, shots: NDArray
 ) -> None:
-    on, off = pixels.on_threshold[tile], pixels.off_threshold[tile]
-    wait, first_leak_us = pixels.shot_wait[tile], pixels.first_leak_us[tile]
+    """Take the step's expected shot events, more for dark and for keen pixels, off the waits."""
+    on, off, wait = pixels.on_threshold[tile], pixels.off_threshold[tile], pixels.shot_wait[tile]
     pos, neg = np.float32(model.pos_thres), np.float32(model.neg_thres)
-    each = np.float32(model.shots_per_us * step_us / 2)
+    each = np.float32(model.shots_per_us * step.length_us / 2)
     dimming = np.float32(model.shot_dimming / WHITE)
     for i in range(grey.size):
         keenness = (pos * off[i] + neg * on[i]) / (on[i] * off[i])
         shots[i] = each * keenness * (np.float32(1) - dimming * np.float32(grey[i]))
-    for i in range(grey.size):
         wait[i] -= shots[i]
-        flags[i] = (wait[i] < 0) | (first_leak_us[i] < end_us)
 
 
 @kernel
-def _flag_signal(pixels: Pixels, tile: slice, flags: NDArray) -> None:
+def _list_due(pixels: Pixels, tile: slice, step: _Step, flags: NDArray, listed: NDArray) -> NDArray:
+    """The tile's pixels that have an event due. Branches here would be mispredicted."""
     on, off = pixels.on_threshold[tile], pixels.off_threshold[tile]
     level, memory = pixels.level[tile], pixels.memory[tile]
+    wait, first_leak_us = pixels.shot_wait[tile], pixels.first_leak_us[tile]
+    end_us = step.start_us + step.length_us
     for i in range(level.size):
         change = np.float32(level[i] - memory[i])
-        flags[i] = (change >= on[i]) | (-change >= off[i])
+        noise = (wait[i] < 0) | (first_leak_us[i] < end_us)
+        flags[i] = (change >= on[i]) | (-change >= off[i]) | noise
+    count = np.uint64(0)
+    for i in range(level.size):
+        listed[count] = i
+        count += np.uint64(flags[i])
+    return listed[:count]
 
 
 @kernel
-def _grown(keys: NDArray, count: int) -> NDArray:
+def _key(time_us: int, pixel: int, rising: bool) -> int:
+    return time_us << TIME_SHIFT | pixel << 1 | rising
+
+
+@kernel
+def _crossings(threshold: float, head_start: float, us_per_level: float) -> tuple[float, float]:
+    """When a line that starts `head_start` above the memory first crosses, and how often."""
+    gap_us = threshold * us_per_level
+    if 0 < gap_us < np.inf:
+        return gap_us - head_start * us_per_level, gap_us
+    return 0.0, 0.0  # the line is level or turns back, so its events were owed from earlier
+
+
+@kernel
+def _fire(
+    model: Model,
+    pixels: Pixels,
+    first: int,
+    step: _Step,
+    due: NDArray,
+    before: NDArray,
+    shots: NDArray,
+    keys: NDArray,
+    count: int,
+) -> tuple[int, int]:
+    """Fire the pixels `first + due` until `keys` is full. Returns the pixels done and the keys.
+
+    A pixel's line is walked from one noise event to the next, since each resets the memory.
+    """
+    on, off, _, first_leak_us, level, memories, shot_wait, ready_times_us = pixels
+    start_us, length_us, seed = step
+    spare = keys.size - 1  # takes the keys that find no room; their pixel is done again
+    for done, place in enumerate(due):
+        i, pixel, written = np.uint64(first + place), first + place, count
+        memory, ready_us, wait = memories[i], ready_times_us[i] - start_us, shot_wait[i]
+        leak_us, bits = first_leak_us[i] - start_us, seed + pixel
+        start = np.float64(before[place])
+        rise = level[i] - start
+        while True:
+            noise = wait < 0 or leak_us < length_us
+            reached, until_us = np.float64(level[i]), length_us - 1
+            if noise:
+                shot_us = length_us * (1 + wait / shots[place]) if wait < 0 else np.inf
+                noise_us = max(min(shot_us, leak_us), 0.0)
+                reached = start + rise / length_us * noise_us
+                until_us = min(int(noise_us), until_us)
+
+            # Rounded as in v2e, because a pixel back at its first grey sits exactly on a threshold.
+            change = np.float32(reached - memory)
+            if (change >= on[i]) | (-change >= off[i]):
+                threshold, earlier = np.float64(on[i] if change > 0 else -off[i]), written
+                crossing_us, gap_us = _crossings(threshold, start - memory, length_us / rise)
+                for _ in range(int(change / threshold)):
+                    time_us = max(int(min(max(crossing_us, 0.0), until_us)), ready_us)
+                    if time_us > until_us:
+                        break  # held back by the refractory period, and still owed
+                    keys[np.uint64(min(written, spare))] = _key(time_us, pixel, bool(change > 0))
+                    ready_us, written = time_us + model.refractory_us, written + 1
+                    crossing_us += gap_us
+                memory = np.float32(memory + np.float32((written - earlier) * threshold))
+            if not noise:
+                break
+
+            if leak_us < shot_us:  # void if an earlier event has already reset that charge
+                fires, rising, leak_us = ready_us + start_us == NEVER, True, np.inf
+            else:
+                bits = _random(bits, 1)
+                on_odds, off_odds = model.pos_thres * off[i], model.neg_thres * on[i]
+                rising = _uniform(bits) * (on_odds + off_odds) < on_odds
+                fires = until_us >= ready_us
+                wait += model.exponential[_rank(bits)]
+            if fires:
+                keys[np.uint64(min(written, spare))] = _key(until_us, pixel, rising)
+                memory, ready_us, written = reached, until_us + model.refractory_us, written + 1
+        if written > spare:
+            return done, count
+        memories[i], ready_times_us[i], shot_wait[i] = memory, ready_us + start_us, wait
+        first_leak_us[i], count = leak_us + start_us, written
+    return due.size, count
+
+
+@kernel
+def _doubled(keys: NDArray) -> NDArray:
     larger = np.empty(2 * keys.size, np.int64)
-    for i in range(count):
+    for i in range(keys.size):
         larger[i] = keys[i]
     return larger
 
 
 @kernel
 def advance(
-    model: Model,
-    pixels: Pixels,
-    tiles: NDArray,
-    greys: NDArray,
-    times_us: NDArray,
-    keys: NDArray,
-    bounds: NDArray,
-) -> NDArray:
+    model: Model, pixels: Pixels, tiles: NDArray, greys: NDArray, times_us: NDArray, keys: NDArray
+) -> tuple[NDArray, NDArray]:
     """Take the tiles that start at `tiles` through `greys` (steps, pixels).
 
-    Step k runs from `times_us[k]` to `times_us[k + 1]`, counted from the clip's start, and its
-    events are `keys[bounds[k] : bounds[k + 1]]`. Returns `keys`, or a larger array in its place.
+    Step k runs from `times_us[k]` to `times_us[k + 1]`, counted from the clip's start. Returns
+    `keys`, or a larger array in its place, and where each step's keys end.
     """
     before, shots = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     flags, listed = np.empty(TILE, np.uint8), np.empty(TILE, np.uint16)
-    bounds[0] = count = 0
-    for step in range(greys.shape[0]):
-        start_us, end_us = times_us[step], times_us[step + 1]
-        step_us, seed = end_us - start_us, _random(model.seed, start_us)
+    ends = np.zeros(len(greys), np.int64)
+    count = ends[0]  # a literal 0 would have numba compile `_fire` twice
+    for k in range(len(greys)):
+        step = _Step(times_us[k], times_us[k + 1] - times_us[k], _random(model.seed, times_us[k]))
         for first in tiles:
             tile = slice(first, first + TILE)
-            grey = greys[step][tile]
-            _follow(model, grey, step_us, pixels.level[tile], before)
+            _follow(model, greys[k][tile], step, pixels.level[tile], before)
             if model.leaks:
-                _leak(model, pixels, tile, seed, step_us, before)
-            if model.leaks or model.shots_per_us:
-                _flag_noise(model, pixels, tile, grey, step_us, end_us, shots, flags)
-                waiting = listed[: _list(flags, grey.size, listed)]
-                while waiting.size:
-                    done, count = _fire_noise(
-                        model, pixels, first, waiting, before, shots,
-                        seed, start_us, step_us, keys, count,
-                    )  # fmt: skip
-                    waiting = waiting[done:]
-                    keys = _grown(keys, count) if waiting.size else keys
-            _flag_signal(pixels, tile, flags)
-            waiting = listed[: _list(flags, grey.size, listed)]
-            while waiting.size:
-                done, count = _fire_signal(
-                    model, pixels, first, waiting, before, start_us, step_us, keys, count
-                )
-                waiting = waiting[done:]
-                keys = _grown(keys, count) if waiting.size else keys
-        bounds[step + 1] = count
-    return keys
+                _leak(model, pixels, tile, step, before)
+            if model.shots_per_us:
+                _expect_shots(model, pixels, tile, step, greys[k][tile], shots)
+            due = _list_due(pixels, tile, step, flags, listed)
+            while due.size:
+                done, count = _fire(model, pixels, first, step, due, before, shots, keys, count)
+                due = due[done:]
+                keys = _doubled(keys) if due.size else keys
+        ends[k] = count
+    return keys, ends

@@ -2,11 +2,12 @@
 
 import math
 from functools import cache
+from itertools import accumulate
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from eventkit.events import Columns
 from eventkit.kernel import kernel
@@ -25,6 +26,7 @@ from eventkit.simulation.settings import MIN_THRESHOLD, PixelSettings
 from eventkit.threads import thread_count, thread_map
 
 _LINEAR_BELOW = 20  # grey level
+_FIRST_KEYS = 2**21  # costs nothing until it is written to, unlike growing
 _MIN_THREAD_WORK = 2**16  # pixel steps; less is done before a thread has woken
 
 
@@ -38,21 +40,6 @@ class Step(NamedTuple):
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
-
-    def write(self, columns: Columns, width: int) -> None:
-        """Fill `columns` with the events, ordered by time, row and column."""
-        keys = np.concatenate(self.parts, out=columns.t)
-        keys.sort()
-        _unpack(self.start_us, width, *columns)
-
-    def count(self, edges_us: NDArray[np.int64], counts: NDArray[np.int32]) -> None:
-        """Add the events to `counts` (frames, 2, pixels)."""
-        first = edges_us.searchsorted(self.start_us, "right") - 1
-        last = edges_us.searchsorted(self.end_us)
-        first, last = max(first, 0), min(last, len(counts))
-        if first < last:
-            for keys in self.parts:
-                _count(keys, edges_us[first : last + 1] - self.start_us, counts[first:last])
 
 
 class Sensor:
@@ -74,7 +61,7 @@ class Sensor:
             shot_dimming=1 - settings.shot_noise_bright_fraction,
             refractory_us=math.ceil(round(settings.refractory_period_s * 1e6, 6)),
         )
-        types = [np.float32] * 5 + [np.float64, np.float64, np.int64]
+        types: list[DTypeLike] = [*[np.float32] * 5, np.float64, np.float64, np.int64]
         self._pixels = Pixels(*(np.empty(grey.size, dtype) for dtype in types))
         self._origin_us = self._time_us = time_us
         self._keys: dict[int, NDArray[np.int64]] = {}  # each thread's buffer, used again
@@ -94,17 +81,35 @@ class Sensor:
 
         def run_tiles(job: int) -> list[NDArray[np.int64]]:
             tiles = np.arange(job * TILE, size, jobs * TILE)  # interleaved, as motion is local
-            keys = self._keys.get(job)
-            if keys is None:
-                keys = np.empty(greys.size // jobs + 1, np.int64)
-            bounds = np.empty(len(times_us), np.int64)
-            keys = advance(self._model, self._pixels, tiles, greys, clip_times_us, keys, bounds)
+            room = self._keys[job] if job in self._keys else np.empty(_FIRST_KEYS, np.int64)
+            keys, ends = advance(self._model, self._pixels, tiles, greys, clip_times_us, room)
             self._keys[job] = keys
-            return np.split(keys, bounds)[1:-1]
+            return np.split(keys, ends)[:-1]
 
         parts = zip(*thread_map(run_tiles, range(jobs)), strict=True)
         self._time_us = ends_us[-1]
         return list(map(Step, times_us, ends_us, map(list, parts)))
+
+
+def write_events(steps: list[Step], columns: Columns, width: int) -> None:
+    """Fill `columns`, which must fit exactly, ordered by time, row and column."""
+    bounds = [0, *accumulate(step.size for step in steps)]
+
+    def write(k: int) -> None:
+        rows = columns.take(slice(bounds[k], bounds[k + 1]))
+        np.concatenate(steps[k].parts, out=rows.t).sort()
+        _unpack(steps[k].start_us, width, *rows)
+
+    thread_map(write, range(len(steps)))
+
+
+def count_events(steps: list[Step], edges_us: NDArray[np.int64], counts: NDArray[np.int32]) -> None:
+    """Add the events to `counts` (frames, 2, pixels)."""
+    for step in steps:
+        first = max(int(edges_us.searchsorted(step.start_us, "right")) - 1, 0)
+        last = min(int(edges_us.searchsorted(step.end_us)), len(counts))
+        for keys in step.parts if first < last else ():
+            _count(keys, edges_us[first : last + 1] - step.start_us, counts[first:last])
 
 
 @cache
@@ -134,8 +139,10 @@ def _unpack(start_us: int, width: int, x: NDArray, y: NDArray, t: NDArray, p: ND
 
 @kernel
 def _count(keys: NDArray, edges_us: NDArray, counts: NDArray) -> None:
+    start_us, end_us, frame = edges_us[0], edges_us[-1], 0
     for key in keys:
         time_us = key >> TIME_SHIFT
-        if edges_us[0] <= time_us < edges_us[-1]:
-            frame = 0 if edges_us.size == 2 else np.searchsorted(edges_us, time_us, "right") - 1
+        if start_us <= time_us < end_us:
+            if edges_us.size > 2:
+                frame = int(np.searchsorted(edges_us, time_us, "right")) - 1
             counts[np.uint64(frame), np.uint64(key & 1), np.uint64((key & PLACE_MASK) >> 1)] += 1

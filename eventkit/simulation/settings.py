@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 
 from eventkit.errors import EventkitError
@@ -54,6 +54,7 @@ class PixelSettings:
             object.__setattr__(self, name, float(value))  # numpy's scalars do not fit JSON
 
 
+SETTINGS = tuple(field.name for field in fields(PixelSettings))
 PRESETS = {
     "clean": PixelSettings(
         sigma_thres=0.02,
@@ -79,7 +80,7 @@ def pixel_settings(preset: str = DEFAULT_PRESET, **overrides: float) -> PixelSet
     """A preset with some of its settings replaced: `pixel_settings("noisy", cutoff_hz=100)`."""
     check_choice("preset", preset, PRESETS)
     for name in overrides:
-        check_choice("setting", name, asdict(PRESETS[preset]))
+        check_choice("setting", name, SETTINGS)
     return replace(PRESETS[preset], **overrides)
 
 

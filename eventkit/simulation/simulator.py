@@ -1,33 +1,35 @@
 """Pictures and their times in, events or counts out."""
 
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice, zip_longest
+from collections.abc import Iterable, Iterator, Sized
+from itertools import islice, zip_longest
+from operator import length_hint
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eventkit.errors import EventkitError, counted
 from eventkit.events import Columns, Events
-from eventkit.limits import MAX_TIME_US, check_sensor_size
+from eventkit.limits import MAX_TIME_US
 from eventkit.simulation.interpolation import between
 from eventkit.simulation.pictures import Grey, to_grey
 from eventkit.simulation.pixels import MAX_STEP_US
-from eventkit.simulation.sensor import Sensor, Step
+from eventkit.simulation.sensor import Sensor, Step, count_events, write_events
 from eventkit.simulation.settings import (
     DEFAULT_INTERPOLATION,
     DEFAULT_PRESET,
     INTERPOLATIONS,
     PRESETS,
+    SETTINGS,
     PixelSettings,
     check_choice,
     check_seed,
     pixel_settings,
 )
-from eventkit.threads import thread_map
 
 MAX_NOISE_EVENTS = 2**30  # between two pictures
 _BATCH_PIXELS = 2**21
 _BATCH_STEPS = 256
+_MAX_OUTLOOK = 8  # times the events so far
 
 
 def simulate(
@@ -48,8 +50,10 @@ def simulate(
 
     >>> events = simulate(images, np.arange(len(images)) * 40_000, preset="clean", pos_thres=0.3)
     """
+    for name in settings:
+        check_choice("setting", name, [*SETTINGS, "preset", "seed", "interpolate"])
     simulator = Simulator(pixel_settings(preset, **settings), seed=seed, interpolate=interpolate)
-    return simulator._events(_timed(images, times_us))
+    return simulator._events(_timed(images, times_us), length_hint(times_us))
 
 
 def simulate_counts(
@@ -66,16 +70,15 @@ def simulate_counts(
     Frame k holds `edges_us[k] <= t < edges_us[k + 1]`, so `edges_us=times_us` gives each
     interval's events and loses none. Pictures before the first edge serve as a run-in.
     """
-    edges = np.array([_whole_us(edge) for edge in edges_us], np.int64)
+    edges = np.array([_whole_us(edge) for edge in edges_us] if np.iterable(edges_us) else [])
     if edges.size < 2 or (edges[1:] < edges[:-1]).any():
-        raise EventkitError(f"edges_us must be two or more times in rising order, not {edges}.")
+        raise EventkitError(f"edges_us must be two or more times in rising order, not {edges_us}.")
     simulator = Simulator(settings, seed=seed, interpolate=interpolate)
     frames = _timed(images, times_us)
     height, width = simulator._start(frames)
     counts = np.zeros((edges.size - 1, 2, height * width), np.int32)
     for steps in simulator._batches(frames):
-        for step in steps:
-            step.count(edges, counts)
+        count_events(steps, edges, counts)
     return counts.reshape(-1, 2, height, width)
 
 
@@ -109,10 +112,19 @@ class Simulator:
         """
         return self._events(iter([(image, time_us)]))
 
-    def _events(self, frames: Iterator[tuple[ArrayLike, float]]) -> Events:
+    def _events(self, frames: Iterator[tuple[ArrayLike, float]], expected: int = 0) -> Events:
+        """`expected` pictures in all, if known, tell how much room to leave for later events."""
         height, width = self._start(frames)
-        parts = [_sorted(steps, width) for steps in self._batches(frames)]
-        return Events.trusted(parts[0] if len(parts) == 1 else Columns.join(parts), width, height)
+        columns, size = Columns.empty(0), 0
+        for steps in self._batches(frames):
+            needed = size + sum(step.size for step in steps)
+            if needed > columns.size:
+                # Room that stays untouched costs no memory, and joining parts would copy them all.
+                outlook = min(1.5 * expected / self._pictures - 0.5, _MAX_OUTLOOK)
+                columns = _enlarged(columns, size, max(int(needed * outlook), needed + size))
+            write_events(steps, columns.take(slice(size, needed)), width)
+            size = needed
+        return Events.trusted(columns.take(slice(size)), width, height)
 
     def _start(self, frames: Iterator[tuple[ArrayLike, float]]) -> tuple[int, ...]:
         """Build the sensor on the first picture, unless there is one. Returns its shape."""
@@ -143,7 +155,6 @@ class Simulator:
         try:
             picture, time_us = np.asarray(image), _whole_us(time)
             grey = to_grey(picture)
-            check_sensor_size(grey.shape[1], grey.shape[0])
             if self._pictures:
                 self._check_follows(grey, time_us)
             self._check_scale(picture)
@@ -162,7 +173,7 @@ class Simulator:
         if step_us <= 0:
             raise EventkitError(
                 f"its time of {time_us} us is not after {self._time_us} us. "
-                "Times are microseconds and must rise: for seconds, pass np.rint(t * 1e6)."
+                "Put the pictures in order and drop repeated times."
             )
         noise_hz = self._settings.leak_rate_hz + self._settings.shot_noise_rate_hz
         if step_us > MAX_STEP_US or noise_hz * step_us / 1e6 * grey.size > MAX_NOISE_EVENTS:
@@ -172,29 +183,39 @@ class Simulator:
             )
 
     def _check_scale(self, picture: NDArray) -> None:
-        """Floats from 0 to 1 would pass for black, and give next to no events."""
-        if not self._scale_known and picture.dtype.kind == "f":
-            if 0 < picture.max() <= 1:
-                raise EventkitError("its values seem to run from 0 to 1. Multiply them by 255.")
-            self._scale_known = bool(picture.any())
+        """Refuse a clip whose first lit picture would pass for black, as its scale is wrong."""
+        if self._scale_known or picture.dtype == np.uint8:
+            return
+        if picture.dtype.kind == "f" and 0 < picture.max() <= 1:
+            raise EventkitError("its values seem to run from 0 to 1. Multiply them by 255.")
+        if picture.dtype.type is np.uint16 and 0 < picture.max() <= 255:
+            raise EventkitError("in uint16 white is 65535. Convert 8-bit pictures to uint8.")
+        self._scale_known = bool(picture.any())
 
 
-def _sorted(steps: list[Step], width: int) -> Columns:
-    bounds = [0, *accumulate(step.size for step in steps)]
-    columns = Columns.empty(bounds[-1])
-    thread_map(
-        lambda k: steps[k].write(columns.take(slice(bounds[k], bounds[k + 1])), width),
-        range(len(steps)),
-    )
-    return columns
+def _enlarged(columns: Columns, used: int, size: int) -> Columns:
+    larger = Columns.empty(size)
+    for column in range(len(columns)):
+        larger[column][:used] = columns[column][:used]
+    return larger
 
 
 def _timed(
     images: Iterable[ArrayLike], times_us: Iterable[float]
 ) -> Iterator[tuple[ArrayLike, float]]:
-    for done, (image, time_us) in enumerate(zip_longest(images, times_us)):
-        if image is None or time_us is None:
-            lacking = "pictures" if image is None else "times"
+    if not (np.iterable(images) and np.iterable(times_us)) or isinstance(images, str):
+        raise EventkitError(
+            "give a series of pictures, such as an array (N, height, width), and one time for "
+            "each. For a video file or a folder, use the command `eventkit simulate`."
+        )
+    if isinstance(images, Sized) and isinstance(times_us, Sized) and len(images) != len(times_us):
+        raise EventkitError(
+            f"there are {counted(len(images), 'picture')} and {counted(len(times_us), 'time')}. "
+            "Give one time for each picture."
+        )
+    for done, (image, time_us) in enumerate(zip_longest(images, times_us, fillvalue=...)):
+        if image is ... or time_us is ...:
+            lacking = "pictures" if image is ... else "times"
             raise EventkitError(
                 f"the {lacking} end after {counted(done, 'frame')}. Give one time for each picture."
             )
@@ -202,6 +223,14 @@ def _timed(
 
 
 def _whole_us(time: float) -> int:
-    if not isinstance(time, int | float | np.integer | np.floating) or not abs(time) <= MAX_TIME_US:
+    if (
+        not isinstance(time, int | float | np.integer | np.floating)
+        or not abs(float(time)) <= MAX_TIME_US
+    ):
         raise EventkitError(f"{time!r} is not a time in microseconds.")
+    if abs(float(time)) < 100 and abs(time - round(time)) > 1e-6:
+        raise EventkitError(
+            f"the time {time:g} seems not to be in microseconds: "
+            "for seconds, pass np.rint(t * 1e6)."
+        )
     return round(time)

@@ -10,7 +10,7 @@ from eventkit.simulation.pictures import Picture, as_picture
 from eventkit.simulation.settings import check_seed
 
 RUN_IN = 2  # steps before the first counted one, as pixels at rest are slow to fire
-_STEP_SHARE = 0.6 / 256  # of the picture's longer side
+_STEP_SHARE = 2 / 256  # of the longer side; much less leaves the outline of a person in pieces
 _TURN = math.pi  # over the counted steps, so that edges in every direction fire
 
 
