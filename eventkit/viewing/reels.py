@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,19 +63,21 @@ def reel_of_file(path: Path) -> Reel:
         frames, edges_us = file["frames"], np.asarray(file["edges_us"])
         ends_us = np.asarray(file.get("ends_us", np.ravel(edges_us)[1:]))
         with about(path):
-            holds_counts(frames)
-            if not frames.size or (edges_us.shape, len(ends_us)) != (
-                (len(frames) + 1,),
-                len(frames),
-            ):
-                raise EventkitError(
-                    f"frames of shape {frames.shape} with {edges_us.size} edges cannot be shown. "
-                    + _WAY_OUT
-                )
+            _check_stack(frames, edges_us, ends_us)
         rows = file["rgb"][:MAX_PICTURES] if "rgb" in file else []
         pictures = [decode_picture(row, f"a picture in {path}") for row in rows]
         size = frames.shape[3], frames.shape[2]
     return Reel(size, edges_us[:-1], ends_us, int(edges_us[0]), shots, pictures)
+
+
+def _check_stack(frames: h5py.HLObject, edges_us: NDArray, ends_us: NDArray) -> None:
+    if not (isinstance(frames, h5py.Dataset) and frames.size):
+        raise EventkitError(f"the file holds no frames. {_WAY_OUT}")
+    holds_counts(frames)
+    if (edges_us.shape, ends_us.shape) != ((len(frames) + 1,), (len(frames),)):
+        raise EventkitError(f"{edges_us.size} edges do not fit {len(frames)} frames. {_WAY_OUT}")
+    if edges_us.dtype.kind not in "iu":
+        raise EventkitError(f"edges_us holds {edges_us.dtype}, not whole microseconds. {_WAY_OUT}")
 
 
 def reel_of_recording(

@@ -45,7 +45,7 @@ def shade(frame: NDArray, busy: float) -> Picture:
         return np.ascontiguousarray(frame.transpose(1, 2, 0))
     picture = np.full((*frame.shape[1:], 3), GROUND, np.uint8)
     active = (frame > 0).any(axis=0)
-    off, on = (plane[active].astype(np.float32)[:, None] for plane in frame)
+    off, on = (plane[active].clip(0).astype(np.float32)[:, None] for plane in frame)
     net = (on - off) / (on + off)
     colour = _mix(_BALANCED, np.where(net > 0, ON, OFF), np.abs(net))
     strength = np.clip(((on + off) / busy) ** _GAMMA, _FAINTEST, 1)

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import click
 
-NEXT = """\
-  eventkit frame {recording} --frames 5
-  eventkit show {recording_stem}.h5
-  eventkit simulate {dataset}
-  eventkit show {dataset}.store
-  vepar train {dataset}.store --config tiny"""
+NEXT_STEPS = """\
+  eventkit frame raw.aedat --frames 5
+  eventkit show raw.h5
+  eventkit simulate duke
+  eventkit show duke.store
+  vepar train duke.store --config tiny"""
 
 
 @click.command()
@@ -28,7 +28,4 @@ def command(folder: Path, overwrite: bool) -> None:
 
     recording, dataset = write_demo(folder, overwrite=overwrite)
     click.echo(f"Wrote {recording} and {dataset}. Try next:\n")
-    click.echo(f"  cd {shlex.quote(str(folder))}")
-    click.echo(
-        NEXT.format(recording=recording.name, recording_stem=recording.stem, dataset=dataset.name)
-    )
+    click.echo(f"  cd {shlex.quote(str(folder))}\n{NEXT_STEPS}")
