@@ -12,22 +12,22 @@ from eventkit.viewing import layout
 from eventkit.viewing.reels import Box, Reel, Shot
 from eventkit.viewing.shading import busy_count, shade
 
-LARGE_TILE: Box = (600, 360)
 FULL_FPS = 30
 SHORTEST_VIDEO_S = 2
 
+_LARGE_TILE: Box = (600, 360)
 _SMALL_TILE: Box = (360, 280)
 _MOST_LARGE_TILES = 6
 _SHEET_WIDTH = 1860
 _VIDEO_TILE: Box = (1280, 720)
 _CAPTION_WIDTH = 200
-_FRAMES_THAT_SET_THE_SHADING = 16
+_FRAMES_THAT_SET_THE_SHADING = 10
 
 
 def frames_sheet(reel: Reel, title: str, limit: int) -> Picture:
     """Up to `limit` frames, spread evenly over the reel, under any RGB pictures that it has."""
     numbers = spread(len(reel), limit)
-    box = _sharp(reel.size, LARGE_TILE if len(numbers) <= _MOST_LARGE_TILES else _SMALL_TILE)
+    box = sheet_tile(reel.size, len(numbers))
     shots = list(reel.shots(numbers, box))
     busy, clock = busy_count(shot.frame for shot in shots), _Clock(reel)
     cells = [_cell(shot, busy, box, clock) for shot in shots]
@@ -61,6 +61,11 @@ def natural_fps(reel: Reel, shown: int) -> float:
     """Real time, unless that is too fast to follow or slower than one frame a second."""
     duration_s = max(int(reel.ends_us[-1] - reel.starts_us[0]) / 1e6, SHORTEST_VIDEO_S)
     return min(max(round(shown / duration_s, 2), 1), 2 * FULL_FPS)
+
+
+def sheet_tile(size: Box, shown: int) -> Box:
+    """The room for each of `shown` frames of a sensor's `size`."""
+    return _sharp(size, _LARGE_TILE if shown <= _MOST_LARGE_TILES else _SMALL_TILE)
 
 
 def _sharp(size: Box, box: Box) -> Box:

@@ -38,9 +38,11 @@ def fit(picture: Picture, width: int, height: int) -> Picture:
 
 def pad(picture: Picture, width: int, height: int) -> Picture:
     """Put a picture at the top left of paper that is at least its size."""
-    page = blank(width, height)
-    page[: picture.shape[0], : picture.shape[1]] = picture
-    return page
+    if picture.shape[:2] == (height, width):
+        return picture
+    paper = blank(width, height)
+    paper[: picture.shape[0], : picture.shape[1]] = picture
+    return paper
 
 
 def text(words: str, width: int, *, colour: Colour = INK, size: int = 14) -> Picture:

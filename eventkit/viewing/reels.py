@@ -90,10 +90,17 @@ def reel_of_recording(
 
 
 def selection_of_recording(
-    recording: Recording, slicing: Slicing, limit: int, box: Box, progress: Progress | None = None
+    recording: Recording,
+    slicing: Slicing,
+    limit: int,
+    tile: Callable[[Box, int], Box],
+    progress: Progress | None = None,
 ) -> Reel:
-    """A reel that holds only the frames `spread(len(reel), limit)`, each shrunk into `box`."""
-    picker = _Picker(limit, box)
+    """A reel that holds only the frames `spread(len(reel), limit)`.
+
+    Each is shrunk at once into `tile(sensor size, number of frames kept)`.
+    """
+    picker = _Picker(limit, tile)
     framing = frame_into(recording, slicing, picker.open, progress)
     warn(framing.fresh_notes())
     size = recording.width, recording.height
@@ -110,13 +117,14 @@ def _first_us(recording: Recording) -> int:
 class _Picker:
     """A sink for framing that keeps an even selection and lets the other frames go."""
 
-    def __init__(self, limit: int, box: Box) -> None:
-        self._limit, self._box = limit, box
+    def __init__(self, limit: int, tile: Callable[[Box, int], Box]) -> None:
+        self._limit, self._tile = limit, tile
 
     def open(self, framing: Framing) -> AbstractContextManager[Self]:
         self._frame_shape = framing.shape[1:]
-        nothing = Shot.of(0, self.blank(0), self._box)
         numbers = spread(framing.shape[0], self._limit)
+        self._box = self._tile((framing.shape[3], framing.shape[2]), len(numbers))
+        nothing = Shot.of(0, self.blank(0), self._box)
         self._kept = {number: nothing._replace(number=number) for number in numbers}
         return nullcontext(self)
 
@@ -128,5 +136,4 @@ class _Picker:
             self._kept[index] = Shot.of(index, frame, self._box)
 
     def shots(self, numbers: Iterable[int], box: Box) -> Iterator[Shot]:
-        kept = (self._kept[number] for number in numbers)
-        return (shot._replace(frame=shrink(shot.frame, *box)) for shot in kept)
+        return (self._kept[number] for number in numbers)

@@ -147,9 +147,9 @@ class _Job:
     def recording(self, recording: Recording, keywords: dict[str, Any]) -> Shown:
         slicing = Slicing(**keywords)
         if not self.is_video:
-            limit, box = self.limit or FRAMES_ON_A_SHEET, frames.LARGE_TILE
+            limit, tile = self.limit or FRAMES_ON_A_SHEET, frames.sheet_tile
             return self.reel(
-                reels.selection_of_recording(recording, slicing, limit, box, self.progress)
+                reels.selection_of_recording(recording, slicing, limit, tile, self.progress)
             )
         if all(keywords.get(way) is None for way in WAYS):
             slicing = _for_smooth_video(recording, slicing)
