@@ -1,7 +1,7 @@
 """Pictures and their times in, events or counts out."""
 
 from collections.abc import Iterable, Iterator, Sized
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from operator import length_hint
 
 import numpy as np
@@ -25,11 +25,12 @@ from eventkit.simulation.settings import (
     check_seed,
     pixel_settings,
 )
+from eventkit.threads import thread_count
 
-MAX_NOISE_EVENTS = 2**30  # between two pictures
-_BATCH_PIXELS = 2**21
+_MAX_NOISE_EVENTS = 2**30  # between two pictures
+_BATCH_PIXELS = 2**19
 _BATCH_STEPS = 256
-_MAX_OUTLOOK = 8  # times the events so far
+_MAX_GUESSED_EVENTS = 2**26
 
 
 def simulate(
@@ -120,8 +121,9 @@ class Simulator:
             needed = size + sum(step.size for step in steps)
             if needed > columns.size:
                 # Room that stays untouched costs no memory, and joining parts would copy them all.
-                outlook = min(1.5 * expected / self._pictures - 0.5, _MAX_OUTLOOK)
-                columns = _enlarged(columns, size, max(int(needed * outlook), needed + size))
+                to_come = 2 * needed * (expected - self._pictures) // self._pictures
+                room = max(min(to_come, _MAX_GUESSED_EVENTS), size)
+                columns = _enlarged(columns, size, needed + room)
             write_events(steps, columns.take(slice(size, needed)), width)
             size = needed
         return Events.trusted(columns.take(slice(size)), width, height)
@@ -136,11 +138,18 @@ class Simulator:
         return self._grey.shape
 
     def _batches(self, frames: Iterator[tuple[ArrayLike, float]]) -> Iterator[list[Step]]:
-        greys = self._interpolated(frames)
-        steps = min(max(_BATCH_PIXELS // self._grey.size, 1), _BATCH_STEPS)
-        while batch := list(islice(greys, steps)):
-            pictures, ends_us = zip(*batch, strict=True)
-            yield self._sensor.run(np.stack(pictures), list(ends_us))
+        """Each thread gets enough steps to be worth waking, and few enough to stay in cache."""
+        steps = min(max(_BATCH_PIXELS // self._grey.size, 1) * thread_count(), _BATCH_STEPS)
+        batch = np.empty((steps, *self._grey.shape), np.uint16)
+        ends_us: list[int] = []
+        for grey, time_us in self._interpolated(frames):
+            batch[len(ends_us)] = grey
+            ends_us.append(time_us)
+            if len(ends_us) == steps:
+                yield self._sensor.run(batch, ends_us)
+                ends_us = []
+        if ends_us:
+            yield self._sensor.run(batch[: len(ends_us)], ends_us)
 
     def _interpolated(
         self, frames: Iterator[tuple[ArrayLike, float]]
@@ -176,7 +185,7 @@ class Simulator:
                 "Put the pictures in order and drop repeated times."
             )
         noise_hz = self._settings.leak_rate_hz + self._settings.shot_noise_rate_hz
-        if step_us > MAX_STEP_US or noise_hz * step_us / 1e6 * grey.size > MAX_NOISE_EVENTS:
+        if step_us > MAX_STEP_US or noise_hz * step_us / 1e6 * grey.size > _MAX_NOISE_EVENTS:
             raise EventkitError(
                 f"it comes {step_us / 1e6:,g} s after the last, too long to simulate with "
                 f"{noise_hz:g} Hz of noise. Check that the times are microseconds."
