@@ -1,0 +1,62 @@
+import sys
+from pathlib import Path
+
+import click
+
+from eventkit_cli.terminal import progress_bar
+from eventkit_cli.vepar_commands.extras import needs
+
+
+@click.command()
+@click.argument("store", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    "run",
+    metavar="RUN",
+    type=click.Path(path_type=Path),
+    help="The run's folder. Default: the store's name with .run, here.",
+)
+@click.option(
+    "--config",
+    "configs",
+    metavar="PRESET_OR_FILE",
+    multiple=True,
+    help="tiny (for a CPU), demo (for the drawn figures) or a TOML file. Later ones win.",
+)
+@click.option(
+    "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change one setting."
+)
+@click.option("--overwrite", is_flag=True, help="Start again, replacing the run in RUN.")
+def command(
+    store: Path | None,
+    run: Path | None,
+    configs: tuple[str, ...],
+    assignments: tuple[str, ...],
+    overwrite: bool,
+) -> None:
+    """Train the model on a store, and score its test split.
+
+    STORE defaults to the only store in this folder, and the settings to the paper's, which need
+    a GPU. docs/training.md lists them. Repeat a command to resume its run.
+
+    \b
+    Example:
+      vepar train duke.store --config tiny --set epochs=5
+    """
+    with needs("train"):
+        from vepar.config import load_config
+
+        config = load_config(*configs, assignments=assignments)  # before torch, to fail quickly
+
+        from vepar.tables import overall_line
+        from vepar.training import Watcher, only_store, train
+
+    watcher = Watcher(say=lambda line: click.echo(line, file=sys.stderr), stage=progress_bar)
+    result = train(store or only_store(Path()), run, config, overwrite=overwrite, watcher=watcher)
+    if result.was_finished:
+        click.echo(f"{result.folder} is finished already. `vepar eval` shows its scores.")
+        return
+    click.echo(f"Wrote {result.folder}, with the weights of epoch {result.epoch}.")
+    if result.test:
+        click.echo(f"Test split: {overall_line(result.test)}")

@@ -1,0 +1,29 @@
+"""The network's answers for many samples."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from eventkit.store.building import Progress
+from eventkit.store.reading import Store
+from eventkit.store.sample import Sample
+from vepar.config import Config
+from vepar.data import load_batches, plain_orders
+from vepar.model import Network
+
+
+@torch.no_grad()
+def infer_logits(
+    network: Network,
+    samples: Store | Sequence[Sample],
+    config: Config,
+    progress: Progress = lambda done, total: None,
+) -> Tensor:
+    """Logits, (samples, attributes), on the CPU."""
+    network.eval()
+    orders, logits = plain_orders(len(samples), config), []
+    for batch in load_batches(samples, orders, config, network.device):
+        logits.append(network(batch.rgb, batch.events).float().cpu())
+        progress(len(logits), len(orders))
+    return torch.cat(logits)

@@ -1,0 +1,59 @@
+"""The paper's Fig. 5: each person before their event frames, beside the surest attributes."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from eventkit.pictures import Picture, resized, spread
+from eventkit.representations.rendered import render
+from eventkit.store.sample import Sample
+from eventkit.viewing import layout
+
+SURE = 0.9
+COLUMNS = 3
+FAN_FRAMES = 5
+FAN_STEP = 12
+TILE = (110, 220)  # width, height
+WORDS_WIDTH = 190
+RIGHT, WRONG = (20, 140, 50), (210, 30, 30)
+COLOURS = {1: RIGHT, 0: WRONG, -1: layout.INK}  # by the true label
+
+
+def prediction_sheet(
+    samples: Sequence[Sample], probabilities: pd.DataFrame, labels: NDArray[np.int8], title: str
+) -> Picture:
+    """One cell for each sample. `labels` has the shape of `probabilities`, with -1 for unknown."""
+    cells = [
+        layout.captioned(layout.row([_fan(sample), _words(chances, truth)]), str(name))
+        for sample, (name, chances), truth in zip(
+            samples, probabilities.iterrows(), labels, strict=True
+        )
+    ]
+    key = f"Attributes above {SURE}: green is right, red is wrong, black has no label"
+    return layout.page(layout.grid(cells, COLUMNS, gap=20), title, key)
+
+
+def _fan(sample: Sample) -> Picture:
+    frames = render(sample.frames[spread(len(sample.frames), FAN_FRAMES)])
+    cards = [sample.rgb[spread(len(sample.rgb), 1)[0]], *frames]
+    width, height = layout.size_within((frames.shape[2], frames.shape[1]), *TILE)
+    reach = FAN_STEP * FAN_FRAMES
+    fan = layout.blank(TILE[0] + reach, height + reach)
+    for depth, card in reversed(list(enumerate(cards))):
+        left, top = FAN_STEP * depth, reach - FAN_STEP * depth
+        fan[top : top + height, left : left + width] = resized(card, (width, height))
+        cv2.rectangle(fan, (left, top), (left + width - 1, top + height - 1), layout.FAINT_INK)
+    return fan
+
+
+def _words(chances: pd.Series, truth: NDArray[np.int8]) -> Picture:
+    lines = [
+        layout.text(f"{name} {chance:.2f}", WORDS_WIDTH, colour=COLOURS[label])
+        for (name, chance), label in zip(chances.items(), truth.tolist(), strict=True)
+        if chance > SURE
+    ]
+    nothing = layout.text(f"none above {SURE}", WORDS_WIDTH, colour=layout.FAINT_INK)
+    return layout.column(lines or [nothing], gap=0)

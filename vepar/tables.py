@@ -1,0 +1,58 @@
+"""Scores and predictions as text. Names from users' files stay text wherever they land."""
+
+import json
+
+import pandas as pd
+
+from vepar.metrics import THRESHOLD, Scores
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+DECIMALS = 4
+
+
+def overall_line(scores: Scores) -> str:
+    return "  ".join(f"{name} {100 * value:.2f}" for name, value in scores.overall().items())
+
+
+def scores_table(scores: Scores) -> str:
+    """A row for each attribute, over the five metrics. All in percent."""
+    table = scores.by_attribute.rename(index=_printable)
+    lines = table.to_string(float_format=lambda share: f"{100 * share:.1f}", col_space=6)
+    return f"{lines}\n\n{overall_line(scores)}"
+
+
+def predictions_table(probabilities: pd.DataFrame) -> str:
+    """A line for each sample, with the attributes that it is judged to have, surest first."""
+    table = probabilities.rename(index=_printable, columns=_printable)
+    width = max(map(len, table.index))
+    lines = []
+    for name, row in table.iterrows():
+        present = row[row > THRESHOLD].sort_values(ascending=False, kind="stable")
+        words = ", ".join(f"{attribute} {chance:.2f}" for attribute, chance in present.items())
+        lines.append(f"{name:{width}}  {words or f'(none above {THRESHOLD})'}")
+    return "\n".join(lines)
+
+
+def predictions_csv(probabilities: pd.DataFrame) -> str:
+    table = probabilities.rename(index=_inert, columns=_inert)
+    return table.to_csv(float_format=f"%.{DECIMALS}f", lineterminator="\n").removesuffix("\n")
+
+
+def predictions_json(probabilities: pd.DataFrame) -> str:
+    """One object a line."""
+    rows = probabilities.astype(float).round(DECIMALS).iterrows()
+    return "\n".join(json.dumps({"id": name, "probabilities": row.to_dict()}) for name, row in rows)
+
+
+FORMATS = {"table": predictions_table, "csv": predictions_csv, "json": predictions_json}
+
+
+def _printable(name: str) -> str:
+    """Spell out the control characters, which a terminal would obey."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+
+
+def _inert(name: str) -> str:
+    """Mark as text what a spreadsheet would run as a formula."""
+    name = _printable(name)
+    return f"'{name}" if name.lstrip().startswith(FORMULA_STARTS) else name

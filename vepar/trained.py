@@ -1,0 +1,146 @@
+"""A trained model: loading it, scoring it and predicting with it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eventkit.errors import EventkitError
+from eventkit.model_sources import Gatherer, Input, Pending
+from eventkit.output import check_writable
+from eventkit.pictures import spread
+from eventkit.store.building import Progress
+from eventkit.store.reading import Store
+from eventkit.store.sample import Sample
+from eventkit.threads import thread_map
+from eventkit.viewing.saving import save_picture
+from vepar import checkpoint, evaluation
+from vepar.config import Config
+from vepar.device import choose_device
+from vepar.inference import infer_logits
+from vepar.metrics import Scores, score
+from vepar.model import Network
+from vepar.sheet import prediction_sheet
+
+SHEET_SAMPLES = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """The network with all that its checkpoint says about it. It runs in full precision."""
+
+    network: Network
+    card: checkpoint.Card
+    path: Path
+
+    @property
+    def attributes(self) -> list[str]:
+        return self.card.attributes
+
+    @property
+    def config(self) -> Config:
+        """The training's settings, less its workers, which suited the machine that it ran on."""
+        return self.card.config.changed({"workers": "auto"})
+
+    def __repr__(self) -> str:
+        return f"Model({str(self.path)!r}, {len(self.attributes)} attributes)"
+
+    def evaluate(
+        self,
+        store: Store | Path | str | None = None,
+        *,
+        split: str = "test",
+        ignore: Collection[str] = (),
+        progress: Progress = lambda done, total: None,
+    ) -> Scores:
+        """Score a split, or `all`, of a store: by default the one that the model trained on."""
+        if store is None:
+            store = evaluation.training_store(self.path, self.card)
+        store = store if isinstance(store, Store) else Store(store)
+        samples = evaluation.samples_to_score(store, split, self.card)
+        labels = evaluation.labels_to_score(samples, self.attributes, ignore)
+        self._check(samples[0])
+        logits = infer_logits(self.network, samples, self.config, progress)
+        scores = score(logits.sigmoid().numpy(), labels, self.attributes)
+        evaluation.note_one_sided(scores)
+        return scores
+
+    def predict(
+        self,
+        *inputs: Input,
+        split: str | None = None,
+        stills: bool = False,
+        picture: Path | str | None = None,
+        overwrite: bool = False,
+        on_error: Callable[[EventkitError], None] | None = None,
+        progress: Progress = lambda done, total: None,
+    ) -> pd.DataFrame:
+        """Probabilities, with a row for each sample and a column for each attribute.
+
+        An input is a store (only its `split`, if given), a `Sample`, a video, a folder of
+        tracklets (or of `stills`), a picture, or a picture and then its recording. Events that
+        are missing are simulated as the training store's were. `picture` names a sheet to draw.
+        A bad input is raised, or else handed to `on_error` and skipped.
+        """
+        if picture:
+            check_writable(Path(picture), overwrite=overwrite)
+        gatherer = Gatherer(self.card.store_settings, self.card.event_frames, split, stills)
+        pending, size = gatherer.gather(inputs), self.config.pass_size
+        done: list[Pending] = []
+        rows = [np.empty((0, len(self.attributes)), np.float32)]
+        for start in range(0, len(pending), size):
+            batch, samples = pending[start : start + size], []
+            for item, made in zip(batch, thread_map(self._make, batch), strict=True):
+                if isinstance(made, Sample):
+                    done.append(item)
+                    samples.append(replace(made, labels=np.empty(0, np.int8)))
+                elif on_error:
+                    on_error(made)
+                else:
+                    raise made
+            if samples:
+                rows.append(infer_logits(self.network, samples, self.config).sigmoid().numpy())
+            progress(start + len(batch), len(pending))
+        ids = pd.Index([item.id for item in done], name="id")
+        probabilities = pd.DataFrame(np.concatenate(rows), ids, self.attributes)
+        if picture and done:
+            self._draw(Path(picture), done, probabilities, overwrite=overwrite)
+        return probabilities
+
+    def _make(self, item: Pending) -> Sample | EventkitError:
+        try:
+            return self._check(item.make())
+        except EventkitError as error:
+            return error
+
+    def _check(self, sample: Sample) -> Sample:
+        if not len(sample.rgb):
+            raise EventkitError(f"{sample.id} has no RGB picture, and the model needs one.")
+        if len(sample.frames) != (wanted := self.card.event_frames):
+            raise EventkitError(
+                f"{sample.id} has {len(sample.frames)} event frames, and the model trained on "
+                f"{wanted}. Make it again with --frames {wanted}."
+            )
+        return sample
+
+    def _draw(
+        self, path: Path, done: Sequence[Pending], probabilities: pd.DataFrame, *, overwrite: bool
+    ) -> None:
+        shown = spread(len(done), SHEET_SAMPLES)
+        samples = [done[row].make() for row in shown]
+        labels = [
+            evaluation.labels_by_name(sample.labels[None], done[row].attributes, self.attributes)
+            for row, sample in zip(shown, samples, strict=True)
+        ]
+        title = f"Predictions for {len(shown)} of {len(done):,}"
+        sheet = prediction_sheet(samples, probabilities.iloc[shown], np.concatenate(labels), title)
+        save_picture(path, sheet, overwrite=overwrite)
+
+
+def load(run: Path | str, *, device: str = "auto") -> Model:
+    """The model of a run folder, or of its `model.safetensors` alone."""
+    path = checkpoint.find_model(run)
+    card = checkpoint.read_card(path)
+    return Model(checkpoint.load_network(path, card).to(choose_device(device)), card, path)
