@@ -28,27 +28,29 @@ def attributes_of(
     Only the `used` rows decide what a column is, so a row of totals does no harm.
     """
     attributes: Attributes = {}
-    left_out, answers = [], set()
+    answers: set[int] = set()
+    left_out = []
     for header in headers:
         cells = [cell.casefold() for cell in table.columns[header]]
         stated = {row: cells[row] for row in used if cells[row] not in _BLANKS}
-        meaning = {cell: _answer(cell) for cell in set(stated.values())}
+        kinds = set(stated.values())
+        meaning = {cell: answer for cell in kinds if (answer := _answer(cell)) is not None}
         if plain(header) in _REMARKS:
             found = {}
-        elif None not in meaning.values():
+        elif len(meaning) == len(kinds):
             found = {header: [meaning.get(cell, UNKNOWN) for cell in cells]}
             answers.update(meaning.values())
         elif plain(header) in _CLASSES:
             found = _one_hot(header, cells)
         else:
             _refuse_slips(table, header, stated, meaning)
-            is_text = len(meaning) <= MAX_VALUES and any(number(cell) is None for cell in meaning)
+            is_text = len(kinds) <= MAX_VALUES and any(number(cell) is None for cell in kinds)
             found = _one_hot(header, cells) if is_text else {}
         if not found:
             left_out.append(header)
         if twice := sorted(attributes.keys() & found.keys()):
             raise EventkitError(f"{table.path}: two columns give {twice[0]!r}. Rename one.")
-        attributes |= found  # type: ignore[arg-type]
+        attributes |= found
     if UNKNOWN in answers and 0 not in answers:
         raise EventkitError(
             f"{table.path} has -1 but no 0, so -1 could mean no or unknown. "
@@ -71,11 +73,11 @@ def _answer(cell: str) -> int | None:
 
 
 def _refuse_slips(
-    table: Table, header: str, stated: dict[int, str], meaning: dict[str, int | None]
+    table: Table, header: str, stated: dict[int, str], meaning: dict[str, int]
 ) -> None:
     """Stop at a stray value among answers. `no`, `backpack`, `handbag` is a choice of words."""
-    strays = [row for row, cell in stated.items() if meaning[cell] is None]
-    is_choice = all(meaning[cell] != 1 and number(cell) is None for cell in meaning)
+    strays = [row for row, cell in stated.items() if cell not in meaning]
+    is_choice = 1 not in meaning.values() and all(number(cell) is None for cell in meaning)
     if 2 * len(strays) <= len(stated) and not is_choice:
         row = min(strays)
         raise table.error(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from eventkit.errors import EventkitError
 from eventkit.pictures import PICTURE_SUFFIXES
-from eventkit.store.plan import is_store
+from eventkit.store.plan import PLAN_NAME, is_store
 
 VIDEO_SUFFIXES = frozenset(
     {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
@@ -58,7 +58,7 @@ def _walk(
     except OSError as error:
         raise EventkitError(f"{path} cannot be listed: {error.strerror}.") from error
     identity = status.st_dev, status.st_ino
-    if identity in above or ("shards" in is_folder and is_store(path)):
+    if identity in above or (PLAN_NAME in is_folder and is_store(path)):
         return
     names = sorted(is_folder)
     if files := [n for n in names if not is_folder[n] and n.lower().endswith(suffixes)]:

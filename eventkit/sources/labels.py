@@ -7,17 +7,19 @@ from typing import NamedTuple
 from eventkit.errors import EventkitError, counted
 from eventkit.listing import listed
 from eventkit.sources.attributes import attributes_of
-from eventkit.sources.folders import split_named, split_of
+from eventkit.sources.folders import MEDIA_SUFFIXES, split_named, split_of
 from eventkit.sources.naming import Names, Parts, loose, parts_of
 from eventkit.tables import Table, number, read_table
 
 PERSON_HEADERS = ("person", "person id", "pid", "identity", "subject", "subject id", "group")
+TRACK_HEADERS = ("tracklet", "tracklet id", "track", "track id", "video", "clip", "recording")
 ID_HEADERS = (
     *("file", "file name", "path", "file path", "image", "image name", "image path", "image id"),
-    *("picture", "photo", "tracklet", "tracklet id", "track", "track id", "video", "clip"),
-    *("recording", "folder", "sample", "id", "name"),
+    *TRACK_HEADERS,
+    *("picture", "photo", "folder", "sample", "id", "name"),
 )
 SPLIT_HEADERS = ("split", "set", "subset", "partition")
+_ROWS_SEEN = 20
 
 
 class Label(NamedTuple):
@@ -34,15 +36,22 @@ class Labels(NamedTuple):
 
 def read_label_table(path: Path) -> Table:
     table = read_table(path, usual_headers=ID_HEADERS + PERSON_HEADERS + SPLIT_HEADERS)
-    is_familiar = table.find(*ID_HEADERS, *PERSON_HEADERS)
-    if not is_familiar and any(number(header) in (0, 1) for header in table.columns):
+    has_values = any(number(header) in (0, 1) for header in table.columns)
+    has_files = any(header.lower().endswith(tuple(MEDIA_SUFFIXES)) for header in table.columns)
+    if has_files or (has_values and not table.find(*ID_HEADERS, *PERSON_HEADERS)):
         raise EventkitError(f"{path} has no header. Add a row such as: file,split,hat")
     return table
 
 
 def id_header(table: Table) -> str:
-    """The column that says which sample a row is for: the first, unless one has a usual name."""
-    return table.find(*ID_HEADERS, *PERSON_HEADERS) or next(iter(table.columns))
+    """The column that says which sample a row is for: of file names, a usual one, or the first."""
+    usual = table.find(*ID_HEADERS, *PERSON_HEADERS) or next(iter(table.columns))
+    # An `id` beside file names is a row number, and would match numbered files by accident.
+    for header in (usual, *table.columns):
+        cells = table.columns[header][:_ROWS_SEEN]
+        if 2 * sum(cell.lower().endswith(tuple(MEDIA_SUFFIXES)) for cell in cells) > len(cells):
+            return header
+    return usual
 
 
 def read_labels(path: Path, names: Collection[str]) -> Labels:
@@ -55,8 +64,12 @@ def read_labels(path: Path, names: Collection[str]) -> Labels:
 
 def join_labels(table: Table, names: Collection[str]) -> Labels:
     key = id_header(table)
-    person_header, split_header = table.find(*PERSON_HEADERS), table.find(*SPLIT_HEADERS)
-    rows, folders = {}, {}
+    split_header = table.find(*SPLIT_HEADERS)
+    # Pictures of one track show one person, so a track will do where no person is given.
+    tracks = [header for header in TRACK_HEADERS if table.find(header) != key]
+    person_header = table.find(*PERSON_HEADERS, *tracks)
+    rows: dict[str, int] = {}
+    folders = {}
     for row, name, folder in _matches(table, Names(names)):
         if rows.setdefault(name, row) != row:
             raise duplicate_rows(table, rows[name], row, name)
@@ -72,7 +85,7 @@ def join_labels(table: Table, names: Collection[str]) -> Labels:
         name: Label(
             values[row],
             _split(table, split_header, row),
-            loose(table.columns[person_header][row]) if person_header else folders[name],
+            loose(table.columns[person_header][row] if person_header else folders[name]),
         )
         for name, row in rows.items()
     }
@@ -100,10 +113,11 @@ def unused_rows(path: Path, ids: Collection[str], used: Collection[int], example
 def _matches(table: Table, names: Names) -> Iterator[tuple[int, str, str]]:
     """Each row with each sample that it labels, and the folder through which it does, if any."""
     key, split_header = id_header(table), table.find(*SPLIT_HEADERS)
+    by_person = key == table.find(*PERSON_HEADERS)
     unmatched: dict[Parts, int] = {}
     for row, cell in enumerate(table.columns[key]):
         found = names.find(cell)
-        if key == table.find(*PERSON_HEADERS):
+        if by_person:
             found = [path for path in found if path not in names.samples] or found
         if len(found) > 1 and (split := _split(table, split_header, row)):
             found = [path for path in found if split_of(path) == split] or found
@@ -114,7 +128,7 @@ def _matches(table: Table, names: Names) -> Iterator[tuple[int, str, str]]:
             raise duplicate_rows(table, unmatched[parts_of(cell)], row, cell)
         for path in found:
             for name in names.samples_in[path]:
-                yield row, name, "" if path in names.samples else "/".join(path)
+                yield row, name, "" if path in names.samples else path[-1]
 
 
 def _split(table: Table, header: str | None, row: int) -> str:

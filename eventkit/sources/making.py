@@ -1,5 +1,6 @@
 """Makes one sample: reads a clip, simulates its events and encodes its pictures."""
 
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -25,7 +26,7 @@ class _Files:
     """A clip of picture files. Events need only grey, which JPEG gives for half the work."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._paths, self._encoded = paths, [_read(Path(path)) for path in paths]
+        self._paths, self._encoded = paths, [_read(path) for path in paths]
         self.greys = [
             decode_picture(encoded, path, grey=True)
             for encoded, path in zip(self._encoded, paths, strict=True)
@@ -120,8 +121,9 @@ def stored_picture(picture: Picture, options: SimulationOptions, seed: int) -> b
     return encode_picture(picture)
 
 
-def _read(path: Path) -> bytes:
+def _read(path: str) -> bytes:
     try:
-        return path.read_bytes()
+        with io.FileIO(path) as file:
+            return file.readall()
     except OSError as error:
         raise EventkitError(f"{path} cannot be read: {error.strerror}.") from error

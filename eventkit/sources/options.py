@@ -15,10 +15,10 @@ from eventkit.simulation.settings import (
     check_seed,
     pixel_settings,
 )
+from eventkit.store import MAX_PICTURES
 
 LAYOUT_NAMES = ("duke", "duke-stills", "mars", "pa100k", "pictures", "tracklets", "videos")
 SAMPLE_FRAMES = 5
-MAX_PICTURES = 5
 USUAL_FPS = 25.0
 
 

@@ -1,9 +1,11 @@
 """Builds a store from specs, shard by shard, and resumes where an earlier run stopped."""
 
 import json
+import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed, wait
+from concurrent.futures import BrokenExecutor, Executor, as_completed, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +15,12 @@ import filelock
 import numpy as np
 
 from eventkit.errors import EventkitError
-from eventkit.store.index import INDEX_NAME, Index, index_of, write_index
-from eventkit.store.plan import PLAN_NAME, Plan, Skipped, Spec, is_store
+from eventkit.store.index import Index, index_of, write_index
+from eventkit.store.plan import INDEX_NAME, PLAN_NAME, SHARDS_NAME, Plan, Skipped, Spec, is_store
 from eventkit.store.reading import Store
 from eventkit.store.sample import Content
-from eventkit.store.shard import SHARDS_NAME, Shard
-from eventkit.threads import thread_count
+from eventkit.store.shard import Shard
+from eventkit.store.workers import local_workers
 
 # A maker gets a whole shard's specs, so that it can serve them from one pass over a recording.
 Maker = Callable[[Sequence[Spec]], Iterable[Content | Skipped]]
@@ -53,7 +55,7 @@ class Build:
 
 
 def build_store(
-    path: Path | str,
+    path: str | os.PathLike[str],
     specs: Sequence[Spec],
     maker: Maker,
     *,
@@ -68,8 +70,8 @@ def build_store(
 
     `maker` is picklable, and yields one result for each spec, in order. `settings` is all else
     that decides the content, as JSON. `skipped` are the items for which there is no spec. A store
-    of another plan is refused unless `overwrite` is set. Threads do the work unless an `executor`
-    is given; its workers must see `path` and the specs' files.
+    of another plan is refused unless `overwrite` is set. This machine's cores do the work
+    unless an `executor` is given, whose workers must see `path` and the specs' files.
     """
     path = Path(path)
     if not specs:
@@ -106,6 +108,7 @@ def _claimed(path: Path) -> Iterator[None]:
     """Hold the folder against other builds. The system frees the lock if this process dies."""
     if path.exists() and not (is_store(path) or _is_blank(path)):
         raise EventkitError(f"{path} exists and is not a store. Choose another name with -o.")
+    is_new = not path.exists()
     with ExitStack() as stack:
         try:
             (path / SHARDS_NAME).mkdir(parents=True, exist_ok=True)
@@ -118,7 +121,11 @@ def _claimed(path: Path) -> Iterator[None]:
             raise EventkitError(
                 f"{path} could not be written: {error.strerror}. Write somewhere else with -o."
             ) from error
-        yield
+        try:
+            yield
+        finally:
+            if is_new and not is_store(path) and _is_blank(path):
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def _is_blank(path: Path) -> bool:
@@ -168,7 +175,7 @@ def _write_shards(
     go_ahead = path.absolute() / f".partial-{secrets.token_hex(6)}"
     go_ahead.touch()
     with ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(thread_count()))
+        pool = executor or stack.enter_context(local_workers(len(wanted)))
         futures = {}
         try:
             for shard, specs in wanted.items():
@@ -193,6 +200,10 @@ def _write_shard(
         for spec, content in zip(specs, maker(specs), strict=True):
             if not go_ahead.exists():
                 raise EventkitError(f"the build has stopped, or a worker cannot see {shard.store}.")
+            # A drive that went away is no fault of the sample, which must not be sealed as skipped.
+            for name in spec.files if isinstance(content, Skipped) else ():
+                if not os.path.lexists(name):
+                    raise EventkitError(f"{name} has vanished. Restore it and run the build again.")
             yield spec, content
 
     shard.write(made(), settings)

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.output import whole_file
-from eventkit.store.plan import Plan, Skipped, Spec, damaged_plan
+from eventkit.store.plan import INDEX_NAME, Plan, Skipped, Spec, damaged_plan
 from eventkit.store.sample import open_hdf5
 from eventkit.store.shard import REPAIR
 
-INDEX_NAME = "index.h5"
 SKIPPED_NAME = "skipped.txt"  # for people; the index has the same list
 TEXT_COLUMNS = ("id", "group", "split", "source")
 

@@ -1,6 +1,8 @@
 """The plan: what a store is built from and how, kept so that a rerun mixes nothing."""
 
+import io
 import json
+import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,7 +15,7 @@ from eventkit.listing import listed
 from eventkit.output import whole_file
 from eventkit.store.sample import FORMAT_VERSION, SPLITS, check_version
 
-PLAN_NAME = "plan.json"
+PLAN_NAME, SHARDS_NAME, INDEX_NAME = "plan.json", "shards", "index.h5"
 FEWEST_IN_SHARD, MOST_IN_SHARD = 32, 512
 SHARDS_WANTED = 64  # enough to keep the cores of one machine busy to the end
 LARGEST_FILE_READ = 2**20  # larger files are known by their size and time, not their bytes
@@ -139,7 +141,8 @@ def damaged_plan(folder: Path) -> EventkitError:
 
 def is_store(path: Path | str) -> bool:
     """Whether `path` is a store's folder, finished or not."""
-    return (Path(path) / PLAN_NAME).is_file() and (Path(path) / "shards").is_dir()
+    plan, shards, index = (Path(path, name) for name in (PLAN_NAME, SHARDS_NAME, INDEX_NAME))
+    return plan.is_file() and (shards.is_dir() or index.is_file())
 
 
 def _check_specs(specs: Iterable[Spec], attributes: Sequence[str]) -> None:
@@ -154,23 +157,25 @@ def _check_specs(specs: Iterable[Spec], attributes: Sequence[str]) -> None:
         if (first := by_group.setdefault(spec.group, spec)).split != spec.split:
             raise EventkitError(
                 f"person {spec.group} is in {first.split} ({first.source}) and in {spec.split} "
-                f"({spec.source}), which would inflate scores. Keep each person in one split."
+                f"({spec.source}), which would inflate scores. Keep each person in one split, "
+                "or say who is who in a `person` column of the labels."
             )
 
 
 def _fingerprint(spec: Spec) -> str:
     files = 0
     for name in spec.files:
-        files = zlib.crc32(_file_mark(Path(name)), files)
+        files = zlib.crc32(_file_mark(name), files)
     rest = repr((spec.source, spec.group, spec.split, spec.labels, spec.recipe, spec.box))
     return f"{files:08x} {zlib.crc32(rest.encode()):08x}"
 
 
-def _file_mark(path: Path) -> bytes:
+def _file_mark(path: str) -> bytes:
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 (a Path would take as long as the read)
         if status.st_size > LARGEST_FILE_READ:
             return b"%d %d" % (status.st_size, status.st_mtime_ns)
-        return path.read_bytes()
+        with io.FileIO(path) as file:
+            return file.readall()
     except OSError:  # its maker will meet the same error, and report it
         return b"unreadable"

@@ -14,7 +14,7 @@ from eventkit.pictures import spread
 from eventkit.store.index import TEXT_COLUMNS, read_index
 from eventkit.store.plan import Plan
 from eventkit.store.plan import is_store as is_store
-from eventkit.store.sample import MAX_PICTURES, SPLITS, Sample, decode_rows, widened
+from eventkit.store.sample import SPLITS, Sample, decode_rows, widened
 from eventkit.store.shard import Shard
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r}, {len(self):,} samples)"
 
-    def read(self, index: int, *, pictures: int = MAX_PICTURES, lean: bool = False) -> Sample:
+    def read(self, index: int, *, pictures: int | None = None, lean: bool = False) -> Sample:
         """`store[index]`, or less of it for a training loop.
 
         Only up to `pictures` pictures are decoded, evenly spread: 1 gives the middle one. With
@@ -63,9 +63,11 @@ class Store:
         place = self._index["place"][index]
         shard = self._shard(place["shard"])
         frames, edges_us, rows = shard.fetch(place)
+        if pictures is not None:
+            rows = rows[spread(len(rows), pictures)]
         text = {name: self._index[name][index].decode() for name in TEXT_COLUMNS}
         return Sample(
-            rgb=decode_rows(rows[spread(len(rows), pictures)], frames, text["source"]),
+            rgb=decode_rows(rows, frames, text["source"]),
             frames=frames if lean else np.require(widened(frames), requirements="W"),
             edges_us=edges_us,
             labels=self._index["labels"][index].copy(),

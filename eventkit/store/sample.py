@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
 from eventkit.pictures import decode_picture
+from eventkit.store import MAX_PICTURES as MAX_PICTURES
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
-MAX_PICTURES = 5
 
 Kind = Literal["counts", "rendered"]
 

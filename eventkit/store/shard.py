@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.events import Events
 from eventkit.output import whole_file
-from eventkit.store.plan import Skipped, Spec
+from eventkit.store.plan import SHARDS_NAME, Skipped, Spec
 from eventkit.store.sample import (
-    MAX_PICTURES,
     Content,
     kind_of,
     open_hdf5,
@@ -24,7 +23,6 @@ from eventkit.store.sample import (
     write_sample,
 )
 
-SHARDS_NAME = "shards"
 REPAIR = "Run the build again to repair it."
 
 # Where a sample lies, so that it can be read and verified with three plain file reads.
@@ -77,11 +75,12 @@ class Shard:
         self, file: h5py.File, slot: int, spec: Spec, content: Content, settings: str
     ) -> tuple:
         frames = content.frames
-        assert len(content.edges_us) == len(frames) + 1 and len(content.pictures) <= MAX_PICTURES
+        assert len(content.edges_us) == len(frames) + 1
         n_events = 0
         if kind_of(frames) == "counts":
-            frames = frames.astype(np.min_scalar_type(frames.max()), copy=False)
-            n_events = int(frames.sum())
+            peak = int(frames.max())
+            frames = frames.astype(np.min_scalar_type(peak), copy=False)
+            n_events = int(frames.sum(dtype=np.min_scalar_type(peak * frames.size)))  # 3x as fast
         parts = write_sample(
             file.create_group(str(slot)),
             content._replace(frames=frames),

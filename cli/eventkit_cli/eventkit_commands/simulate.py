@@ -8,7 +8,8 @@ import click
 
 from eventkit.errors import EventkitError, counted
 from eventkit.simulation.settings import DEGRADATIONS, INTERPOLATIONS, PRESETS
-from eventkit.sources.options import LAYOUT_NAMES, MAX_PICTURES, SAMPLE_FRAMES, SimulationOptions
+from eventkit.sources.options import LAYOUT_NAMES, SAMPLE_FRAMES, SimulationOptions
+from eventkit.store import MAX_PICTURES
 from eventkit_cli import terminal
 from eventkit_cli.options import DURATION, SIZE, Parsed
 
