@@ -1,3 +1,4 @@
+from .converting import write as write
 from .errors import EventkitError as EventkitError
 from .errors import EventkitWarning as EventkitWarning
 from .events import Events as Events

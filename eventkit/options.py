@@ -8,6 +8,14 @@ from eventkit.limits import check_sensor_size
 DEFAULT_FRAMES = 5
 ON_RESET = ("refuse", "join", "sort")
 TIME_UNITS = ("s", "ms", "us", "ns")
+WRITTEN_FORMATS = {  # the modules of eventkit.writers, and the suffixes that choose them
+    "hdf5": (".h5", ".hdf5"),
+    "aedat4": (".aedat4",),
+    "aedat2": (".aedat", ".aedat2"),
+    "evt3": (".raw",),
+    "npz": (".npz",),
+    "csv": (".csv",),
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from eventkit.errors import about, warn
+from eventkit.errors import about, counted, warn
 from eventkit.events import Columns, Events
 from eventkit.formats import open_reader
 from eventkit.formats.reader import Image, Misjudged, Reader, Room, Span
@@ -60,6 +60,7 @@ class Recording:
             self._reader = open_reader(self.path, self.options)
         self._untidy = False
         self._tally: Tally | None = None  # from the last whole pass
+        self._n_events: int | None = None  # known after a partial pass too
         self._guessed: Ends | None = None
         self._repair_notes: list[str] = []
         self._warned: set[str] = set()
@@ -76,6 +77,11 @@ class Recording:
     @property
     def height(self) -> int:
         return self._reader.size[1] if self._reader.size else self._survey().height
+
+    @property
+    def n_events(self) -> int:
+        """It costs one pass, unless there has been one."""
+        return self._survey().n_events if self._n_events is None else self._n_events
 
     @property
     def notes(self) -> list[str]:
@@ -101,6 +107,7 @@ class Recording:
             for chunk in checked(self._repaired(reader.spans(1)[0]), self._bounds, tally):
                 if events := Events.trusted(chunk, *size).between(*window):
                     yield events
+        self._n_events = tally.n_events + skipped
         if not skipped:
             self._tally = tally
         warn(self.fresh_notes(), self.path)
@@ -143,6 +150,12 @@ class Recording:
             self.notes,
         )
 
+    def other_content(self) -> list[str]:
+        """What the file holds besides the events, in words."""
+        with about(self.path):
+            n_images = self._reader.count_images()
+            return [counted(n_images, "picture")] * bool(n_images) + self._reader.other_content()
+
     def fresh_notes(self) -> list[str]:
         """The notes that this method has not returned before."""
         fresh = [note for note in self.notes if note not in self._warned]
@@ -170,13 +183,17 @@ class Recording:
                     self._guessed = None
             return job()
 
+    def guess_ends(self) -> tuple[int, int] | None:
+        """The first and last time as the file's ends or its index give them, unchecked."""
+        guess = self._reader.ends_us()
+        return guess if guess and ALL_TIME[0] <= guess[0] <= guess[1] < ALL_TIME[1] else None
+
     def ends(self, *, sure: bool = False) -> Ends | None:
         """The first and last time, without a pass if the format allows. None for no events."""
-        if not (sure or self._tally or self.options.on_reset != "refuse"):
-            guess = self._reader.ends_us()
-            if guess and ALL_TIME[0] <= guess[0] <= guess[1] < ALL_TIME[1]:
-                self._guessed = Ends(*guess, sure=False)
-                return self._guessed
+        may_guess = not (sure or self._tally) and self.options.on_reset == "refuse"
+        if may_guess and (guess := self.guess_ends()):
+            self._guessed = Ends(*guess, sure=False)
+            return self._guessed
         self._guessed = None
         tally = self._survey()
         return Ends(tally.first_us, tally.last_us, sure=True) if tally.n_events else None

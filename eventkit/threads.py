@@ -6,13 +6,16 @@ numba's own thread pools do not survive a fork, so kernels release the GIL and r
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MOST_AHEAD = 8  # bounds a stream's memory
 
 _chosen: int | None = None
 _local = threading.local()
@@ -87,3 +90,29 @@ def thread_map(
     if errors:
         raise errors[min(errors)]
     return [results[index] for index, _ in jobs]
+
+
+def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map(function, items)`, worked a few items ahead on other threads."""
+    ahead = thread_count()
+    if ahead == 1:
+        yield from map(function, items)
+        return
+
+    def work(item: Item) -> Result:
+        _local.busy = True
+        try:
+            return function(item)
+        finally:
+            _local.busy = False
+
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool().submit(work, item))
+            if len(pending) > min(ahead, MOST_AHEAD):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])

@@ -102,15 +102,19 @@ class Repairs:
 
     def _clean(self, chunk: Columns) -> Columns:
         """Without strays and resets, but not yet in order."""
-        width, height, _ = _inspect(chunk.x, chunk.y, chunk.t)
+        width, height, ordered = _inspect(chunk.x, chunk.y, chunk.t)
         if width > self.size[0] or height > self.size[1]:
             inside = (chunk.x < self.size[0]) & (chunk.y < self.size[1])
             self.strays += chunk.size - int(inside.sum())
             chunk = chunk.take(inside)
         if not chunk.size:
             return chunk
-        if not -MAX_TIME_US // 2 < chunk.t.min() <= chunk.t.max() < MAX_TIME_US // 2:
+        first, last = chunk.t[[0, -1]].tolist() if ordered else (chunk.t.min(), chunk.t.max())
+        if not -MAX_TIME_US // 2 < first <= last < MAX_TIME_US // 2:
             raise _absurd_time()
+        if ordered and not self._shift_us and first >= self._latest_us:
+            self._seen, self._latest_us = self._seen + chunk.size, last
+            return chunk
 
         t = chunk.t + self._shift_us
         allowed_us = 2 * MAX_TIME_US if self.on_reset == "sort" else DISORDER_US

@@ -80,9 +80,7 @@ def _slicing(
     window: int | None,
     count: int | None,
     overlap: str | None,
-    start: int | None,
-    end: int | None,
-    absolute: bool,
+    **part: Any,
 ) -> Any:
     from eventkit.slicing import Slicing
 
@@ -95,9 +93,7 @@ def _slicing(
         window_us=window,
         count=count,
         overlap=_overlap(overlap.strip(), window, count) if overlap else 0,
-        start_us=start,
-        end_us=end,
-        relative=not absolute and (start is not None or end is not None),
+        **_part(**part),
     )
 
 
@@ -115,6 +111,26 @@ def _overlap(text: str, window: int | None, count: int | None) -> float:
         "with --window, or a number of events with --count."
     )
 
+
+def _part(start: int | None, end: int | None, absolute: bool) -> dict[str, Any]:
+    if start is not None and end is not None and start >= end:
+        raise EventkitError("--end must come after --start.")
+    relative = not absolute and (start is not None or end is not None)
+    return {"start_us": start, "end_us": end, "relative": relative}
+
+
+_PART = {
+    "start": click.option(
+        "--start", type=DURATION, help="Begin this long after the first event, such as 1.5s."
+    ),
+    "end": click.option("--end", type=DURATION, help="Stop this long after the first event."),
+    "absolute": click.option(
+        "--absolute", is_flag=True, help="Take --start and --end on the file's own clock."
+    ),
+}
+
+# Gives the command `part`, the keywords start_us, end_us and relative.
+part_options = _bundle("part", _part, _PART)
 
 # Gives the command `slicing: Slicing`.
 slicing_options = _bundle(
@@ -138,12 +154,6 @@ slicing_options = _bundle(
             metavar="AMOUNT",
             help="What neighbouring frames share: 50%, 5ms with --window, 1000 with --count.",
         ),
-        "start": click.option(
-            "--start", type=DURATION, help="Begin this long after the first event, such as 1.5s."
-        ),
-        "end": click.option("--end", type=DURATION, help="Stop this long after the first event."),
-        "absolute": click.option(
-            "--absolute", is_flag=True, help="Take --start and --end on the file's own clock."
-        ),
+        **_PART,
     },
 )

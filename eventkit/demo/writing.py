@@ -8,7 +8,7 @@ from typing import NamedTuple
 from eventkit.demo.camera import record_walker
 from eventkit.demo.figures import draw_dataset, is_drawn_dataset
 from eventkit.errors import EventkitError
-from eventkit.formats import aedat2
+from eventkit.converting import write
 from eventkit.output import whole_file
 
 
@@ -31,7 +31,7 @@ def write_demo(folder: str | PathLike[str], *, overwrite: bool = False) -> Demo:
         tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch,
     ):
         events = record_walker()
-        aedat2.write(recording, [events], events.width, events.height)
+        write(events, recording, format="aedat2", overwrite=True)
         drawn = draw_dataset(Path(scratch, "new"))
         if overwrite and demo.dataset.exists():
             demo.dataset.rename(Path(scratch, "old"))

@@ -13,8 +13,16 @@ from eventkit.options import ReadOptions
 # They are tried in order, and imported only then.
 FORMATS = [
     (rb"#!AER-DAT4\.", "aedat4"),
+    (rb"#!AER-DAT3\.", "aedat3"),
     (rb"#!AER-DAT[12]\.", "aedat2"),
     (rb"% ", "prophesee"),
+    (rb"Event Stream", "event_stream"),
+    (rb"#ROSBAG V|SQLite format 3|\x89MCAP0", "ros"),
+    (rb"(.{512})?\x89HDF\r\n\x1a\n", "hdf5"),  # MATLAB 7.3 puts 512 bytes in front
+    (rb"MATLAB 5\.0", "matlab"),
+    (rb"\x93NUMPY|PK", "npy"),
+    (rb"", "text"),
+    (rb"", "nmnist"),
     (rb"", "aedat2"),  # the oldest files have no version line
 ]
 

@@ -5,14 +5,13 @@ mentions neither the x mirror nor the inversion; jAER, which wrote the files, ap
 """
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
-from eventkit.events import Columns, Events
+from eventkit.events import Columns
 from eventkit.formats.header import read_header
 from eventkit.formats.reader import Reader, Room
 from eventkit.formats.words import State, WordReader, unwrap
@@ -82,6 +81,10 @@ class Aedat2(WordReader):
 
     def count(self, words: NDArray) -> int:
         return _count(self.records(words), (DAVIS if self.is_davis else DVS128)[0])
+
+    def other_content(self) -> list[str]:
+        mixed = any(self.count(words) < words.size for words in self.blocks())
+        return ["records other than events (IMU samples, triggers or pixels)"] if mixed else []
 
     def _size_of_chip(self, chip: str) -> tuple[int, int] | None:
         """The size of a sensor with DAVIS addresses, or None for a DVS128."""
@@ -190,16 +193,3 @@ def _survey(records: NDArray) -> tuple[int, int, int]:
         most_x = max(most_x, (address >> x_shift) & x_mask)
         most_y = max(most_y, (address >> y_shift) & y_mask)
     return highest, most_x, most_y
-
-
-def write(path: Path, chunks: Iterable[Events], width: int, height: int) -> None:
-    """Write a DAVIS recording."""
-    header = f"#!AER-DAT2.0\r\n# AEChip: {DAVIS_CHIPS[width, height]}\r\n#End Of ASCII Header\r\n"
-    with path.open("wb") as file:
-        file.write(header.encode())
-        for chunk in chunks:
-            x, y, p = (column.astype(np.uint32) for column in (chunk.x, chunk.y, chunk.p))
-            records = np.empty(len(chunk), RECORD_2)
-            records["address"] = (height - 1 - y) << 22 | (width - 1 - x) << 12 | p << 11
-            records["t"] = chunk.t
-            file.write(records.data)

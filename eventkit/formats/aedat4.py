@@ -21,6 +21,13 @@ EVENT = np.dtype((np.int64, 2))  # the time; then x, y and p in bits 0-15, 16-31
 CHUNK_EVENTS = 1 << 16
 SHORTEST_SPAN_BYTES = 1 << 17
 
+OTHER_STREAMS = {
+    "EVTS": "another camera's events",
+    "FRME": "another stream of pictures",
+    "IMUS": "IMU samples",
+    "TRIG": "triggers",
+}
+
 # OpenCV's type codes: the pixel's type and its channels, which are stored blue first.
 PIXEL_FORMATS = {
     0: ("u1", 1),
@@ -89,6 +96,12 @@ class Aedat4(Reader):
 
     def count_images(self) -> int:
         return self.picture_packets.size
+
+    def other_content(self) -> list[str]:
+        read = {*self.packets["stream"][:1], *self.picture_packets["stream"][:1]}
+        others = set(np.unique(self.container.packets["stream"])) - read
+        kinds = [stream.kind for stream in self.container.streams if stream.id in others]
+        return sorted({OTHER_STREAMS.get(kind, f"a stream of type {kind}") for kind in kinds})
 
     def _packets_of(self, streams: list[Stream]) -> NDArray:
         packets = self.container.packets

@@ -9,7 +9,7 @@ from eventkit.events import Columns
 from eventkit.formats.words import WordReader
 from eventkit.options import ReadOptions
 
-TIME_HIGH = 8
+TIME_HIGH, TRIGGER = 8, 10
 
 
 class RawReader(WordReader):
@@ -33,6 +33,10 @@ class RawReader(WordReader):
 
     def kinds(self, words: np.ndarray) -> np.ndarray:
         return words >> (8 * self.word.itemsize - 4)
+
+    def other_content(self) -> list[str]:
+        triggered = any((self.kinds(words) == TRIGGER).any() for words in self.blocks())
+        return ["triggers"] if triggered else []
 
     def _words_through_first(self, kind: int) -> int:
         position = 0

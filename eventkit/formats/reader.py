@@ -73,6 +73,10 @@ class Reader(ABC):
     def count_images(self) -> int:
         return sum(1 for _ in self.images())
 
+    def other_content(self) -> list[str]:
+        """What the file holds besides events and pictures, such as "IMU samples"."""
+        return []
+
     def note_cut(self, where: str) -> None:
         self.notes["cut"] = f"the file is cut short {where}; everything before that is read"
 

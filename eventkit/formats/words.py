@@ -134,7 +134,8 @@ class WordReader(Reader):
                     return []
                 step *= 2
                 continue
-            previous = probes[-1][1] if probes else int(state[0])
+            opening = state if self.first_state[0] == UNKNOWN else self.first_state
+            previous = probes[-1][1] if probes else int(opening[0])
             gap = self._gap(previous, int(state[0]))
             probes.append((position, previous + gap))
             step = step * 4 if gap < period // 32 else step // 2 if gap > period // 4 else step

@@ -11,13 +11,12 @@ from typing import Any, Self
 
 import h5py
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError, warn
 from eventkit.events import Events
 from eventkit.framing import Framing, Progress, Shape, frame_into
-from eventkit.kernel import kernel
+from eventkit.hdf5_chunks import FILTERS, deflate, shuffled
 from eventkit.output import whole_file
 from eventkit.recording import Recording
 from eventkit.slicing import Slicing
@@ -30,9 +29,8 @@ QUEUED_BYTES = 32 * 2**20
 class FrameWriter:
     """Streams int32 counts into a group's `frames`, from any thread and in any order.
 
-    h5py deflates on one thread with zlib. This deflates on all of them with isal, and the result
-    is still plain gzip HDF5. A frame that is never put takes no space and reads as zeros. Putting
-    one past the end grows the stack.
+    A frame that is never put takes no space and reads as zeros. Putting one past the end grows
+    the stack.
     """
 
     def __init__(self, group: h5py.Group, shape: Shape) -> None:
@@ -44,8 +42,7 @@ class FrameWriter:
             "<i4",
             maxshape=(None, *shape[1:]),
             chunks=(1, *shape[1:]),
-            shuffle=True,
-            compression=1,
+            **FILTERS,
         )
         self._queue: list[tuple[int, NDArray[np.uint8]]] = []
         self._growing = threading.Lock()
@@ -55,9 +52,7 @@ class FrameWriter:
 
     def put(self, index: int, frame: NDArray) -> None:
         """Store a (2, H, W) frame, which the caller is then free to reuse."""
-        counts = np.ascontiguousarray(frame, np.int32).reshape(self._frame_shape).ravel()
-        planes = np.empty((4, counts.size), np.uint8)
-        _shuffle(counts, planes)
+        planes = shuffled(np.ascontiguousarray(frame, np.int32).reshape(self._frame_shape))
         if thread_count() == 1:
             self._write((index, planes))
             return
@@ -71,7 +66,7 @@ class FrameWriter:
 
     def _write(self, item: tuple[int, NDArray[np.uint8]]) -> None:
         index, planes = item
-        deflated = isal_zlib.compress(planes.data, 1)
+        deflated = deflate(planes)
         with self._growing:
             if index >= self._length:
                 self._length = index + 1
@@ -84,14 +79,6 @@ class FrameWriter:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:
             self.flush()
-
-
-@kernel
-def _shuffle(counts: NDArray, planes: NDArray) -> None:
-    """HDF5's shuffle filter. The upper bytes are nearly all zero, so it halves size and time."""
-    for i in range(counts.size):
-        for byte in range(4):
-            planes[byte, i] = counts[i] >> 8 * byte
 
 
 def is_frame_file(path: Path) -> bool:

@@ -1,0 +1,61 @@
+"""AEDAT 2.0 for a DVS128 or a DAVIS, mirrored as jAER expects."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError
+from eventkit.events import Columns
+from eventkit.formats.aedat2 import DAVIS, DAVIS_CHIPS, DVS128
+from eventkit.kernel import kernel
+from eventkit.threads import thread_stream
+from eventkit.writers import check_times
+
+CHIPS = {(128, 128): "ch.unizh.ini.jaer.chip.retina.DVS128", **DAVIS_CHIPS}
+HEADER = """\
+#!AER-DAT2.0
+# Data format is int32 address, int32 timestamp (8 bytes total), repeated for each event
+# Timestamps tick is 1 us
+# AEChip: {chip}
+#End Of ASCII Header
+"""
+
+
+def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
+    if (width, height) not in CHIPS:
+        raise EventkitError(
+            f"AEDAT 2 holds sensors of {', '.join(f'{w}x{h}' for w, h in CHIPS)}, not "
+            f"{width}x{height}. Place the events on a larger one with --size, or write .aedat4."
+        )
+    layout = DAVIS if (width, height) in DAVIS_CHIPS else DVS128
+
+    def encode(piece: Columns) -> NDArray:
+        check_times(piece, "AEDAT 2", 2**32)
+        records = np.empty((piece.size, 2), np.uint32)
+        _encode(*piece, layout, width, height, records.ravel())
+        return records.astype(">u4")
+
+    with path.open("wb") as file:
+        file.write(HEADER.format(chip=CHIPS[width, height]).replace("\n", "\r\n").encode())
+        for records in thread_stream(encode, pieces):
+            file.write(records.data)
+
+
+@kernel
+def _encode(
+    x: NDArray,
+    y: NDArray,
+    t: NDArray,
+    p: NDArray,
+    layout: tuple[int, ...],
+    width: int,
+    height: int,
+    out: NDArray,
+) -> None:
+    _, x_shift, _, y_shift, _, p_shift, on = layout
+    for i in range(t.size):
+        place = (width - 1 - x[i]) << x_shift | (height - 1 - y[i]) << y_shift
+        out[2 * i] = place | (p[i] == on) << p_shift
+        out[2 * i + 1] = t[i]
