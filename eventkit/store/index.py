@@ -14,7 +14,7 @@ from eventkit.errors import EventkitError
 from eventkit.output import whole_file
 from eventkit.store.plan import INDEX_NAME, Plan, Skipped, Spec, damaged_plan
 from eventkit.store.sample import open_hdf5
-from eventkit.store.shard import REPAIR
+from eventkit.store.seals import REPAIR, is_sound, write_sealed
 
 SKIPPED_NAME = "skipped.txt"  # for people; the index has the same list
 TEXT_COLUMNS = ("id", "group", "split", "source")
@@ -44,19 +44,20 @@ def write_index(folder: Path, plan: Plan, index: Index, skipped: Sequence[Skippe
             partial.write_text(lines, "utf-8", "backslashreplace")
     buffer = io.BytesIO()
     reasons = json.dumps([astuple(item) for item in skipped]).encode()
-    with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
+    with h5py.File(buffer, "w") as file:
         file.attrs["plan_checksum"] = plan.checksum
         for name, values in {**index, "skipped": np.frombuffer(reasons, np.uint8)}.items():
-            checked = {"compression": 1, "fletcher32": True} if values.size else {}
-            file.create_dataset(name, data=values, **checked)
-    with whole_file(folder / INDEX_NAME, overwrite=True) as partial:
-        partial.write_bytes(buffer.getbuffer())
+            file.create_dataset(name, data=values, compression=1 if values.size else None)
+    write_sealed(folder / INDEX_NAME, buffer.getvalue(), INDEX_NAME)
 
 
 def read_index(folder: Path, plan: Plan) -> tuple[Index, list[Skipped]]:
-    if not (folder / INDEX_NAME).exists():
+    path = folder / INDEX_NAME
+    if not path.exists():
         raise EventkitError(f"{folder} is unfinished. Run its build again to finish it.")
-    with open_hdf5(folder / INDEX_NAME, REPAIR) as file:
+    if not is_sound(path, INDEX_NAME) and path.read_bytes()[8:9] != b"\3":  # TEMP unsealed
+        raise EventkitError(f"{path} is damaged. {REPAIR}")
+    with open_hdf5(path, REPAIR) as file:
         if file.attrs["plan_checksum"] != plan.checksum:
             raise damaged_plan(folder)
         index = {name: file[name][()] for name in (*TEXT_COLUMNS, "labels", "box", "place")}

@@ -122,8 +122,9 @@ class Store:
         }
         if not np.isnan(box).all():
             columns |= dict(zip(("box_x", "box_y", "box_width", "box_height"), box.T, strict=True))
-        labels = pd.DataFrame(self.labels, columns=self.attributes)
-        return pd.DataFrame(columns).join(labels, rsuffix="_label")
+        for name, labels in zip(self.attributes, self.labels.T, strict=True):
+            columns[f"{name}_label" if name in columns else name] = labels
+        return pd.DataFrame(columns)
 
     def describe(self) -> dict[str, Any]:
         """A summary that JSON can hold. An attribute's ratio is of the samples that state it."""

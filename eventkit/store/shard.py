@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.events import Events
-from eventkit.output import whole_file
 from eventkit.store.plan import SHARDS_NAME, Skipped, Spec
 from eventkit.store.sample import (
     Content,
@@ -22,8 +21,7 @@ from eventkit.store.sample import (
     read_events,
     write_sample,
 )
-
-REPAIR = "Run the build again to repair it."
+from eventkit.store.seals import REPAIR, checksum, is_sound, write_sealed
 
 # Where a sample lies, so that it can be read and verified with three plain file reads.
 PLACE = np.dtype(
@@ -52,6 +50,10 @@ class Shard:
     def path(self) -> Path:
         return self.store / SHARDS_NAME / f"{self.number:05}.h5"
 
+    @property
+    def _identity(self) -> str:
+        return f"{self.plan_checksum} {self.number}"
+
     def write(self, made: Iterable[tuple[Spec, Content | Skipped]], settings: str) -> None:
         # Built in memory, because HDF5 cannot close a file safely once the disk is full.
         places, skipped = [], []
@@ -67,9 +69,7 @@ class Shard:
             file["skipped"] = json.dumps(skipped)
             file.flush()
             image = file.id.get_file_image()
-        with whole_file(self.path, overwrite=True) as partial, partial.open("wb") as out:
-            out.write(image)
-            out.write(self._seal([image]))  # HDF5 ignores what follows the end that it recorded
+        write_sealed(self.path, image, self._identity)
 
     def _add(
         self, file: h5py.File, slot: int, spec: Spec, content: Content, settings: str
@@ -92,7 +92,7 @@ class Shard:
             slot,
             [part.offset for part in parts],
             [len(part.data) for part in parts],
-            _checksum(part.data for part in parts),
+            checksum(part.data for part in parts),
             frames.shape,
             frames.itemsize,
             len(content.pictures),
@@ -100,19 +100,11 @@ class Shard:
             content.events is not None,
         )
 
-    def _seal(self, blocks: Iterable[bytes]) -> bytes:
-        """The last four bytes. They also tell this shard from one of another place or store."""
-        start = isal_zlib.crc32(b"%d %d" % (self.plan_checksum, self.number))
-        return _checksum(blocks, start).to_bytes(4, "little")
-
     def fault(self) -> str | None:
         """Read every byte, and say what is wrong: `missing`, `damaged` or None."""
         if not self.path.exists():
             return "missing"
-        size, step = self.path.stat().st_size - 4, 2**20
-        with self.path.open("rb") as file:
-            seal = self._seal(file.read(min(step, size - at)) for at in range(0, size, step))
-            return None if seal == file.read() else "damaged"
+        return None if is_sound(self.path, self._identity) else "damaged"
 
     def contents(self) -> tuple[NDArray, list[Skipped]]:
         """The place of each sample that it holds, and the ones that could not be made."""
@@ -132,7 +124,7 @@ class Shard:
                     parts.append(file.read(length))
         except OSError as error:
             raise EventkitError(f"{self.path}: {error.strerror}. {REPAIR}") from error
-        if _checksum(parts) != place["checksum"]:
+        if checksum(parts) != place["checksum"]:
             raise EventkitError(f"{self.path} is damaged: a checksum is wrong. {REPAIR}")
         deflated, edges, rgb = parts
         shape, itemsize = place["shape"].tolist(), int(place["itemsize"])
@@ -149,9 +141,3 @@ class Shard:
             return None
         with open_hdf5(self.path, REPAIR) as file:
             return read_events(file[str(place["slot"])])
-
-
-def _checksum(blocks: Iterable[bytes], start: int = 0) -> int:
-    for block in blocks:
-        start = isal_zlib.crc32(block, start)
-    return start
