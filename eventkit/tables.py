@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from eventkit.errors import EventkitError
@@ -64,7 +64,9 @@ def read_table(path: Path, *, usual_headers: Collection[str] = ()) -> Table:
         raise EventkitError(f"{path} is not a table ({error}). Save it as CSV UTF-8.") from error
     if not rows:
         raise EventkitError(f"{path} is empty. It needs a header row and a row for each item.")
-    start = _header_row(rows[:_ROWS_SNIFFED], set(map(plain, usual_headers)))
+    start = _header_row(
+        [cells for _, cells in rows[:_ROWS_SNIFFED]], set(map(plain, usual_headers))
+    )
     header = rows[start]
     body = [row for row in rows[start + 1 :] if row[1] != header[1]]  # pasted tables repeat it
     if not body:
@@ -91,15 +93,23 @@ def _fit(text: str, delimiter: str) -> tuple[int, int]:
     return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
 
-def _header_row(rows: list[Row], usual: set[str]) -> int:
+def _header_row(rows: list[list[str]], usual: set[str]) -> int:
     """Titles have fewer cells than the table, so the header is no later than the first full row."""
-    filled = [sum(map(bool, cells)) for _, cells in rows]
-    fullest = max(filled)
-    candidates = range(filled.index(fullest) + 1)
-    if familiar := [k for k in candidates if usual.intersection(map(plain, rows[k][1]))]:
+    filled = [sum(map(bool, cells)) for cells in rows]
+    full = filled.index(max(filled))
+    if _is_second_header(rows[full + 1 :], usual):
+        return full + 1
+    if familiar := [k for k in range(full + 1) if usual.intersection(map(plain, rows[k]))]:
         return max(familiar, key=filled.__getitem__)
-    # The header may lack one cell: pandas writes none over the index.
-    return next(k for k in candidates if filled[k] + (not rows[k][1][0]) >= fullest)
+    # The header may lack its first cell: pandas writes none over the index.
+    return next(k for k in range(full + 1) if filled[k] + (not rows[k][0]) >= filled[full])
+
+
+def _is_second_header(rows: list[list[str]], usual: set[str]) -> bool:
+    """Whether the first row is words, with a usual first one or above nothing but numbers."""
+    if len(rows) < 2 or not all(cell[:1].isalpha() for cell in rows[0]):
+        return False
+    return plain(rows[0][0]) in usual or all(number(c) is not None for c in chain(*rows[1:]) if c)
 
 
 def _columns(path: Path, header: Row, body: list[Row]) -> dict[str, tuple[str, ...]]:

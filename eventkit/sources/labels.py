@@ -37,21 +37,26 @@ class Labels(NamedTuple):
 def read_label_table(path: Path) -> Table:
     table = read_table(path, usual_headers=ID_HEADERS + PERSON_HEADERS + SPLIT_HEADERS)
     has_values = any(number(header) in (0, 1) for header in table.columns)
-    has_files = any(header.lower().endswith(tuple(MEDIA_SUFFIXES)) for header in table.columns)
+    has_files = any(map(_is_file, table.columns))
     if has_files or (has_values and not table.find(*ID_HEADERS, *PERSON_HEADERS)):
         raise EventkitError(f"{path} has no header. Add a row such as: file,split,hat")
     return table
 
 
 def id_header(table: Table) -> str:
-    """The column that says which sample a row is for: of file names, a usual one, or the first."""
-    usual = table.find(*ID_HEADERS, *PERSON_HEADERS) or next(iter(table.columns))
-    # An `id` beside file names is a row number, and would match numbered files by accident.
-    for header in (usual, *table.columns):
-        cells = table.columns[header][:_ROWS_SEEN]
-        if 2 * sum(cell.lower().endswith(tuple(MEDIA_SUFFIXES)) for cell in cells) > len(cells):
+    """The column that says which sample a row is for."""
+    usual = table.find(*ID_HEADERS, *PERSON_HEADERS)
+    tops = {header: cells[:_ROWS_SEEN] for header, cells in table.columns.items()}
+    # File names go first: an `id` beside them is a row number, which would match by accident.
+    for header in sorted(tops, key=lambda header: header != usual):
+        if 2 * sum(map(_is_file, tops[header])) > len(tops[header]):
             return header
-    return usual
+    could_be_ids = (header for header, cells in tops.items() if not set(cells) <= {"0", "1", ""})
+    return usual or next(could_be_ids, next(iter(tops)))
+
+
+def _is_file(name: str) -> bool:
+    return name.lower().endswith(tuple(MEDIA_SUFFIXES))
 
 
 def read_labels(path: Path, names: Collection[str]) -> Labels:

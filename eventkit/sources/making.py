@@ -7,12 +7,13 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from eventkit import simulation  # loads numba on first use, which only workers need
 from eventkit.errors import EventkitError
 from eventkit.pictures import Picture, decode_picture, encode_picture, resized, spread
 from eventkit.simulation.degradation import degrade
 from eventkit.simulation.pictures import luma
-from eventkit.simulation.simulator import simulate_counts
 from eventkit.simulation.steadying import steady
 from eventkit.simulation.stills import move_still
 from eventkit.sources.clips import Clip
@@ -69,42 +70,36 @@ class SampleSimulator:
         options, clip, seed = self.options, spec.recipe, spec.seed(self.options.seed)
         kept = spread(clip.length, options.pictures)
         # Steadying leaves the middle picture alone, but needs all of them to place any other.
-        steady_colours = options.steady and len(kept) > 1
-        in_colour = range(clip.length) if steady_colours else kept
-        footage = (
-            _Frames(Path(spec.files[0]), clip, in_colour)
-            if clip.kind == "video"
-            else _Files(spec.files)
-        )
+        in_colour = list(range(clip.length)) if options.steady and len(kept) > 1 else kept
+        if clip.kind == "video":
+            footage: _Files | _Frames = _Frames(Path(spec.files[0]), clip, in_colour)
+        else:
+            footage = _Files(spec.files)
         height, width = footage.greys[clip.length // 2].shape
         size = options.size or (width, height)
-        greys = [resized(grey, size) for grey in footage.greys]
-        frames, edges_us = self._count(steady(greys) if options.steady else greys, clip, seed)
+        greys = self._aligned(footage.greys, size)
 
-        def untouched(k: int) -> bool:
-            is_moved = steady_colours and k != clip.length // 2
-            return greys[k] is footage.greys[k] and not is_moved and not options.degrade
+        changed = [k for k in kept if options.degrade or greys[k] is not footage.greys[k]]
+        pictures = {k: footage.encoded(k) for k in kept if k not in changed}
+        if changed:
+            aligned = self._aligned(map(footage.colour, in_colour), size)
+            colours = dict(zip(in_colour, aligned, strict=True))
+            pictures |= {k: stored_picture(colours[k], options, seed) for k in changed}
+        return Content(*self._count(greys, clip, seed), [pictures[k] for k in kept])
 
-        colours = {}
-        if not all(map(untouched, kept)):
-            pictures = [resized(footage.colour(k), size) for k in in_colour]
-            colours = dict(
-                enumerate(steady(pictures)) if steady_colours else zip(kept, pictures, strict=True)
-            )
-        encoded = [
-            footage.encoded(k) if untouched(k) else stored_picture(colours[k], options, seed)
-            for k in kept
-        ]
-        return Content(frames, edges_us, encoded)
+    def _aligned(self, pictures: Iterable[Picture], size: tuple[int, int]) -> list[Picture]:
+        """At one size, and steadied if so chosen. One that needs neither is returned itself."""
+        pictures = [resized(picture, size) for picture in pictures]
+        return steady(pictures) if self.options.steady else pictures
 
-    def _count(self, greys: list[Picture], clip: Clip, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def _count(self, greys: list[Picture], clip: Clip, seed: int) -> tuple[NDArray, NDArray]:
         options, run_in = self.options, 0
         assert options.frames
         if clip.kind == "still":
             greys, run_in = move_still(greys[0], steps=options.frames, seed=seed)
         times_us = np.rint((np.arange(len(greys)) - run_in) * clip.step_us).astype(np.int64)
         edges_us = np.rint(np.arange(options.frames + 1) * clip.window_us).astype(np.int64)
-        frames = simulate_counts(
+        frames = simulation.simulate_counts(
             greys,
             times_us.tolist(),
             edges_us.tolist(),

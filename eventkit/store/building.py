@@ -183,7 +183,7 @@ def _write_shards(
             for future in as_completed(futures):
                 future.result()
                 yield futures[future]
-        except BrokenExecutor as error:
+        except (BrokenExecutor, MemoryError) as error:
             raise EventkitError(
                 f"a worker died while building {path}, perhaps for lack of memory. "
                 "Run the build again to resume it, with fewer --workers or a smaller --size."

@@ -38,7 +38,7 @@ class Sample:
 
     @property
     def kind(self) -> Kind:
-        return kind_of(self.frames)
+        return kind_of(self.frames.shape)
 
     def __repr__(self) -> str:
         return (
@@ -56,13 +56,13 @@ class Content(NamedTuple):
     events: Events | None = None
 
 
-def kind_of(frames: NDArray) -> Kind:
-    return "rendered" if frames.shape[1] == 3 else "counts"
+def kind_of(shape: Sequence[int]) -> Kind:
+    return "rendered" if shape[1] == 3 else "counts"
 
 
 def widened(frames: NDArray) -> NDArray:
     """Counts as int32, so that ON minus OFF just works. Rendered frames stay uint8."""
-    return frames if kind_of(frames) == "rendered" else frames.astype(np.int32, copy=False)
+    return frames if kind_of(frames.shape) == "rendered" else frames.astype(np.int32, copy=False)
 
 
 def check_version(version: int, path: Path) -> None:
@@ -124,40 +124,51 @@ def read_events(sample: h5py.Group) -> Events | None:
     return Events(x, y, t, p, group.attrs["width"], group.attrs["height"])
 
 
-class Stored(NamedTuple):
-    """A dataset's bytes as they lie in the file, and where they start."""
+class Packed(NamedTuple):
+    """Content as it lies in a file. The frames are one gzip chunk, which zlib alone can read."""
 
-    offset: int
-    data: bytes
+    deflated: bytes
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    n_events: int
+    edges_us: NDArray[np.int64]
+    rgb: NDArray[np.uint8]
+    events: Events | None
 
 
-def write_sample(
-    group: h5py.Group, content: Content, *, source: str, settings: str
-) -> tuple[Stored, Stored, Stored]:
-    """Fill an empty group. Returns where its frames, edges and pictures went.
-
-    The frames are one gzip chunk, so that a store can fetch them without the HDF5 library.
-    """
-    frames, edges_us = np.ascontiguousarray(content.frames), np.asarray(content.edges_us, "<i8")
-    write_attributes(group, kind=kind_of(frames), source=source, settings=settings)
-    deflated = isal_zlib.compress(frames.data, 1)
-    dataset = group.create_dataset(
-        "frames", frames.shape, frames.dtype, chunks=frames.shape, compression=1
+def pack(content: Content) -> Packed:
+    """Compress the frames, with counts in the smallest type that holds them."""
+    frames, n_events = np.ascontiguousarray(content.frames), 0
+    assert len(content.edges_us) == len(frames) + 1
+    if kind_of(frames.shape) == "counts":
+        peak = int(frames.max())
+        frames = frames.astype(np.min_scalar_type(peak), copy=False)
+        n_events = int(frames.sum(dtype=np.min_scalar_type(peak * frames.size)))  # 3x as fast
+    return Packed(
+        isal_zlib.compress(frames.data, 1),
+        frames.shape,
+        frames.dtype,
+        n_events,
+        np.asarray(content.edges_us, "<i8"),
+        picture_rows(content.pictures),
+        content.events,
     )
-    dataset.id.write_direct_chunk((0, 0, 0, 0), deflated)
-    if content.events is not None:
-        append_events(group, content.events)
-    return (
-        Stored(dataset.id.get_chunk_info(0).byte_offset, deflated),
-        _write_plain(group, "edges_us", edges_us),
-        _write_plain(group, "rgb", picture_rows(content.pictures)),
+
+
+def write_sample(group: h5py.Group, packed: Packed, *, source: str, settings: str) -> list[int]:
+    """Fill an empty group. Returns the offsets in the file of its frames, edges and pictures."""
+    write_attributes(group, kind=kind_of(packed.shape), source=source, settings=settings)
+    frames = group.create_dataset(
+        "frames", packed.shape, packed.dtype, chunks=packed.shape, compression=1
     )
-
-
-def _write_plain(group: h5py.Group, name: str, values: NDArray) -> Stored:
-    if not values.size:
-        return Stored(0, b"")
-    return Stored(group.create_dataset(name, data=values).id.get_offset(), values.tobytes())
+    frames.id.write_direct_chunk((0, 0, 0, 0), packed.deflated)
+    if packed.events is not None:
+        append_events(group, packed.events)
+    return [
+        frames.id.get_chunk_info(0).byte_offset,
+        group.create_dataset("edges_us", data=packed.edges_us).id.get_offset(),
+        group.create_dataset("rgb", data=packed.rgb).id.get_offset() if len(packed.rgb) else 0,
+    ]
 
 
 def read_sample(group: h5py.Group, name: str, *, events: bool = True) -> Sample:

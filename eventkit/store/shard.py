@@ -14,13 +14,7 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.events import Events
 from eventkit.store.plan import SHARDS_NAME, Skipped, Spec
-from eventkit.store.sample import (
-    Content,
-    kind_of,
-    open_hdf5,
-    read_events,
-    write_sample,
-)
+from eventkit.store.sample import Content, Packed, open_hdf5, pack, read_events, write_sample
 from eventkit.store.seals import REPAIR, checksum, is_sound, write_sealed
 
 # Where a sample lies, so that it can be read and verified with three plain file reads.
@@ -55,49 +49,41 @@ class Shard:
         return f"{self.plan_checksum} {self.number}"
 
     def write(self, made: Iterable[tuple[Spec, Content | Skipped]], settings: str) -> None:
+        # Packing all first and then calling h5py in one stretch keeps both in the CPU's caches.
+        samples, skipped = [], []
+        for slot, (spec, content) in enumerate(made):
+            if isinstance(content, Skipped):
+                skipped.append(astuple(content))
+            else:
+                samples.append((slot, spec.source, pack(content)))
         # Built in memory, because HDF5 cannot close a file safely once the disk is full.
-        places, skipped = [], []
         with h5py.File(
             secrets.token_hex(), "w", driver="core", backing_store=False, libver=("v110", "v110")
         ) as file:
-            for slot, (spec, content) in enumerate(made):
-                if isinstance(content, Skipped):
-                    skipped.append(astuple(content))
-                else:
-                    places.append(self._add(file, slot, spec, content, settings))
+            places = []
+            for slot, source, packed in samples:
+                group = file.create_group(str(slot))
+                offsets = write_sample(group, packed, source=source, settings=settings)
+                places.append(self._place(slot, offsets, packed))
             file["places"] = np.array(places, PLACE)
             file["skipped"] = json.dumps(skipped)
             file.flush()
             image = file.id.get_file_image()
         write_sealed(self.path, image, self._identity)
 
-    def _add(
-        self, file: h5py.File, slot: int, spec: Spec, content: Content, settings: str
-    ) -> tuple:
-        frames = content.frames
-        assert len(content.edges_us) == len(frames) + 1
-        n_events = 0
-        if kind_of(frames) == "counts":
-            peak = int(frames.max())
-            frames = frames.astype(np.min_scalar_type(peak), copy=False)
-            n_events = int(frames.sum(dtype=np.min_scalar_type(peak * frames.size)))  # 3x as fast
-        parts = write_sample(
-            file.create_group(str(slot)),
-            content._replace(frames=frames),
-            source=spec.source,
-            settings=settings,
-        )
+    def _place(self, slot: int, offsets: list[int], packed: Packed) -> tuple:
+        parts = packed.deflated, packed.edges_us.tobytes(), packed.rgb.tobytes()
         return (
             self.number,
             slot,
-            [part.offset for part in parts],
-            [len(part.data) for part in parts],
-            checksum(part.data for part in parts),
-            frames.shape,
-            frames.itemsize,
-            len(content.pictures),
-            n_events,
-            content.events is not None,
+            offsets,
+            list(map(len, parts)),
+            checksum(parts),
+            packed.shape,
+            packed.dtype.itemsize,
+            len(packed.rgb),
+            packed.n_events,
+            packed.events is not None,
         )
 
     def fault(self) -> str | None:

@@ -26,6 +26,8 @@ def read(tmp_path):
         PLAIN.replace(",", "\t").replace("\n", "\r"),
         "sep=;\n" + PLAIN.replace(",", ";"),
         "Labels, as of May,,\n,,,\n" + PLAIN + ",,,\n\n",
+        "Who,Where,Head,Hands\n" + PLAIN,
+        "hat,bag,Nummer,split\n1,0,7,train\n0,,8,test\n0,1,José,val",
         "# by Ann; second pass\n" + PLAIN,
         PLAIN.replace(",", " ,\N{NO-BREAK SPACE}"),
         PLAIN.replace(",1", ",TRUE").replace(",0", ",FALSE"),

@@ -13,7 +13,7 @@ import pytest
 
 import eventkit as ek
 from eventkit.store.reading import is_store
-from eventkit.store.sample import Content, read_sample, read_sample_file, write_sample
+from eventkit.store.sample import Content, pack, read_sample, read_sample_file, write_sample
 from tests.store.made import build, content, everything, flip_a_bit, specs
 
 
@@ -142,7 +142,7 @@ def test_what_is_no_store(store, tmp_path):
 def test_a_sample_at_the_root_of_a_file(tmp_path):
     path, made = tmp_path / "walk.h5", content(specs()[5])
     with h5py.File(path, "w") as file:
-        write_sample(file, made, source="walk.mp4", settings="{}")
+        write_sample(file, pack(made), source="walk.mp4", settings="{}")
     sample = read_sample_file(path)
     assert (sample.id, sample.source, len(sample.rgb)) == ("walk", "walk.mp4", 2)
     assert np.array_equal(sample.frames, made.frames) and sample.events == made.events
