@@ -7,11 +7,13 @@ from eventkit.errors import EventkitError
 from eventkit.formats.dat import Dat
 from eventkit.formats.evt2 import Evt2
 from eventkit.formats.evt3 import Evt3
+from eventkit.formats.evt21 import Evt21, LegacyEvt21, looks_legacy
 from eventkit.formats.header import read_header
 from eventkit.formats.reader import Reader
 from eventkit.options import ReadOptions
 
-ENCODINGS = {"2": Evt2, "3": Evt3}
+ENCODINGS = {"2": Evt2, "21": Evt21, "3": Evt3}
+FIRST_LITTLE_ENDIAN_SYSTEM = 55
 
 # Older files give only the camera: by number, or in the name of its plug-in or sensor.
 SYSTEM_SIZES = {
@@ -40,7 +42,8 @@ def open_reader(path: Path, options: ReadOptions) -> Reader | None:
                 f"the RAW encoding {encoding!r} is not one that eventkit reads. "
                 "Convert the file to EVT3 with Metavision."
             )
-        reader = ENCODINGS[version](path, options, offset)
+        legacy = version == "21" and _is_legacy(fields, path, offset)
+        reader = (LegacyEvt21 if legacy else ENCODINGS[version])(path, options, offset)
     elif "system_id" in fields or "plugin_name" in fields:
         raise EventkitError(
             "the Prophesee header does not name its encoding. "
@@ -50,6 +53,16 @@ def open_reader(path: Path, options: ReadOptions) -> Reader | None:
         return None
     reader.size = reader.size or _size(fields)
     return reader
+
+
+def _is_legacy(fields: dict[str, str], path: Path, offset: int) -> bool:
+    """Whether EVT2.1 has its halves swapped: as stated, as the data shows, or by the camera."""
+    if "endianness" in fields:
+        return fields["endianness"].strip() == "legacy"
+    if (shown := looks_legacy(path, offset)) is not None:
+        return shown
+    system = _number(fields, "system_id")
+    return system is not None and system < FIRST_LITTLE_ENDIAN_SYSTEM
 
 
 def _number(fields: dict[str, str], key: str) -> int | None:
