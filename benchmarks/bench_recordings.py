@@ -60,8 +60,12 @@ def _expelliarmus_read(path: Path, size: Size) -> Any:
 def columns_of(events: Any) -> list[np.ndarray]:
     """x, y, t and p from any peer's container."""
     if isinstance(events, np.ndarray):
-        return [events[name] for name in ("x", "y", "t", "on" if "on" in events.dtype.names else "p")]
-    return list(events.numpy().T) if hasattr(events, "numpy") else [getattr(events, c) for c in "xytp"]
+        return [
+            events[name] for name in ("x", "y", "t", "on" if "on" in events.dtype.names else "p")
+        ]
+    return (
+        list(events.numpy().T) if hasattr(events, "numpy") else [getattr(events, c) for c in "xytp"]
+    )
 
 
 def same_events(ours: ek.Events, theirs: Any, mirrored: bool = False) -> bool:

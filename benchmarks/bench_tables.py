@@ -100,8 +100,8 @@ def _same(ours: ek.Events, theirs: Any) -> bool:
 
 def _columns(table: Any) -> Columns:
     """The same four arrays that we return, copied only where they are not that already."""
-    types = (column.dtype for column in Columns.empty(0))
-    return Columns(*map(np.ascontiguousarray, (table[name] for name in "xytp"), types))
+    like = Columns.empty(0)._asdict()
+    return Columns(*(np.ascontiguousarray(table[name], like[name].dtype) for name in like))
 
 
 def _from_matrix(matrix: NDArray) -> Columns:

@@ -168,18 +168,25 @@ class Framing:
         """Each chunk cut at the lane's frames: (frame, events), and never an empty one."""
         indices = range(self.shape[0])[lane]
         starts, ends = self.cuts.starts[lane].copy(), self.cuts.ends[lane].copy()
-        position = self.positions[span]
+        position, k = self.positions[span], 0
         for chunk in chunks:
-            low, high = (position, position + chunk.size - 1) if self.by_count else chunk.t[[0, -1]]
-            first, stop = ends.searchsorted(low, "right"), starts.searchsorted(high, "right")
-            cuts = np.array((starts[first:stop], ends[first:stop]))
-            rows = (cuts - position).clip(0) if self.by_count else chunk.t.searchsorted(cuts)
-            for k in np.flatnonzero(rows[0] < rows[1]).tolist():
-                index, piece = indices[first + k], chunk.take(slice(rows[0, k], rows[1, k]))
+            low, high = chunk.t[0], chunk.t[-1]
+            if self.by_count:
+                low, high = position, position + chunk.size - 1
+            if starts[k] <= low and high < ends[k]:  # as nearly always with long frames
+                touched = [(k, 0, chunk.size)]
+            else:
+                first, stop = ends.searchsorted(low, "right"), starts.searchsorted(high, "right")
+                cuts = np.array((starts[first:stop], ends[first:stop]))
+                rows = (cuts - position).clip(0) if self.by_count else chunk.t.searchsorted(cuts)
+                filled = np.flatnonzero(rows[0] < rows[1])
+                touched = np.column_stack([first + filled, *rows[:, filled]]).tolist()
+            for k, first_row, end_row in touched:
+                piece = chunk.take(slice(first_row, end_row))
                 if self.by_count:
-                    self._time(index, position + rows[0, k], piece)
-                yield index, piece
-                advance(lane, span, low, min(high, cuts[1, k]))
+                    self._time(indices[k], position + first_row, piece)
+                yield indices[k], piece
+                advance(lane, span, low, min(high, ends[k]))
             position += chunk.size
 
     def _time(self, index: int, position: int, piece: Columns) -> None:

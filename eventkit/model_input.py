@@ -33,6 +33,11 @@ class Pictures(NamedTuple):
     rgb: NDArray[np.uint8]  # (B, K, H, W, 3)
     events: NDArray[np.uint8]  # (B, F, H, W, 3)
 
+    @classmethod
+    def empty(cls, samples: int, size: tuple[int, int], rgb_frames: int, event_frames: int) -> Self:
+        counts, (width, height) = (rgb_frames, event_frames), size
+        return cls(*(np.empty((samples, count, height, width, 3), np.uint8) for count in counts))
+
 
 def model_pictures(
     samples: Sequence[Sample],
@@ -46,28 +51,31 @@ def model_pictures(
     `rgb_frames` pictures are taken evenly from each sample, so 1 is its middle one. A sample with
     fewer repeats them. Scaling to floats is left to the model, which keeps batches small.
     """
-    width, height = size
-    frames = len(samples[0].frames)
-    rgb, events = (
-        np.empty((len(samples), count, height, width, 3), np.uint8)
-        for count in (rgb_frames, frames)
-    )
-    for row, (sample, move) in enumerate(
-        zip(samples, moves or [Move()] * len(samples), strict=True)
-    ):
-        if not len(sample.rgb):
-            raise EventkitError(f"{sample.id} has no RGB picture, and the model needs one.")
-        if len(sample.frames) != frames:
-            raise EventkitError(
-                f"{samples[0].id} has {frames} event frames and {sample.id} has "
-                f"{len(sample.frames)}. Make every sample with the same --frames."
-            )
-        chosen = spread(len(sample.rgb), rgb_frames)
-        for slot, out in enumerate(rgb[row]):
-            _place(sample.rgb[chosen[slot * len(chosen) // rgb_frames]], move, out)
-        for picture, out in zip(render(sample.frames), events[row], strict=True):
-            _place(picture, move, out)
-    return Pictures(rgb, events)
+    pictures = Pictures.empty(len(samples), size, rgb_frames, len(samples[0].frames))
+    fill_pictures(pictures, samples, moves)
+    return pictures
+
+
+def fill_pictures(out: Pictures, samples: Sequence[Sample], moves: Sequence[Move] | None) -> None:
+    """`model_pictures` into the first rows of arrays that the caller may reuse."""
+    rgb_frames, event_frames = out.rgb.shape[1], out.events.shape[1]
+    for row, sample in enumerate(samples):
+        check_sample(sample, event_frames)
+        move, chosen = moves[row] if moves else Move(), spread(len(sample.rgb), rgb_frames)
+        for slot, place in enumerate(out.rgb[row]):
+            _place(sample.rgb[chosen[slot * len(chosen) // rgb_frames]], move, place)
+        for picture, place in zip(render(sample.frames), out.events[row], strict=True):
+            _place(picture, move, place)
+
+
+def check_sample(sample: Sample, event_frames: int) -> None:
+    if not len(sample.rgb):
+        raise EventkitError(f"{sample.id} has no RGB picture, and the model needs one.")
+    if len(sample.frames) != event_frames:
+        raise EventkitError(
+            f"{sample.id} has {len(sample.frames)} event frames, and the model takes "
+            f"{event_frames}. Make it again with --frames {event_frames}."
+        )
 
 
 def _place(picture: Picture, move: Move, out: Picture) -> None:

@@ -33,3 +33,28 @@ def threads():
     """`threads(n)` sets the thread count until the test ends."""
     yield ek.set_threads
     ek.set_threads(None)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """`saved(data)` puts bytes in a file whose name says nothing about its format."""
+
+    def save(data, name="recording.bytes"):
+        (tmp_path / name).write_bytes(data)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def small_chunks(monkeypatch, threads):
+    """Three threads and tiny chunks, so that a small file has many borders."""
+    from eventkit import framing
+    from eventkit.formats import aedat4, words
+
+    for name, value in (("CHUNK_WORDS", 97), ("PROBE_WORDS", 16), ("SHORTEST_SPAN", 100)):
+        monkeypatch.setattr(words, name, value)
+    monkeypatch.setattr(aedat4, "CHUNK_EVENTS", 97)
+    monkeypatch.setattr(aedat4, "SHORTEST_SPAN_BYTES", 100)
+    monkeypatch.setattr(framing, "EVENTS_WORTH_A_THREAD", 10)
+    threads(3)

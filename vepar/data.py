@@ -1,7 +1,7 @@
 """Batches from a store. Order and augmentation follow from the seed and the step alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from eventkit.errors import EventkitError
-from eventkit.model_input import Move, model_pictures
+from eventkit.model_input import Move, Pictures, fill_pictures
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from eventkit.threads import core_count
 from vepar.config import Config
 
 MOST_WORKERS = 8
+PREFETCH = 2  # batches for each worker
 
 
 class Order(NamedTuple):
@@ -51,29 +52,31 @@ def plain_orders(samples: int, config: Config) -> list[Order]:
     return [Order(range(start, min(start + size, samples))) for start in range(0, samples, size)]
 
 
-@dataclass(frozen=True)
-class Batches(Dataset[Batch | EventkitError]):
-    samples: Store | Sequence[Sample]
-    config: Config
+class _Filler(Dataset[Tensor | EventkitError]):
+    """Writes each batch's pictures into a slot of a ring, and returns only its labels.
 
-    def __getitem__(self, order: Order) -> Batch | EventkitError:
-        config = self.config
+    Workers that send batches in fresh shared memory spend as long on page faults as on pictures.
+    """
+
+    def __init__(self, samples: Store | Sequence[Sample], config: Config, slots: int) -> None:
+        self.samples, self.rgb_frames = samples, config.rgb_frames
+        rows, size = min(config.batch_size, len(samples)), (config.width, config.height)
+        arrays = Pictures.empty(slots * rows, size, config.rgb_frames, len(samples[0].frames))
+        self.rings = [torch.from_numpy(array).unflatten(0, (slots, rows)) for array in arrays]
+
+    def __getitem__(self, job: tuple[int, Order]) -> Tensor | EventkitError:
+        slot, order = job
         try:
             samples = [self._read(index) for index in order.indices]
-            pictures = model_pictures(
-                samples,
-                (config.width, config.height),
-                rgb_frames=config.rgb_frames,
-                moves=order.moves,
-            )
+            out = Pictures(*(ring[slot].numpy() for ring in self.rings))
+            fill_pictures(out, samples, order.moves)
         except EventkitError as error:
             return error  # raised in a worker, it would arrive with a traceback in its message
-        labels = np.stack([sample.labels for sample in samples])
-        return Batch(*map(torch.from_numpy, (*pictures, labels)))
+        return torch.from_numpy(np.stack([sample.labels for sample in samples]))
 
     def _read(self, index: int) -> Sample:
         if isinstance(self.samples, Store):
-            return self.samples.read(index, pictures=self.config.rgb_frames, lean=True)
+            return self.samples.read(index, pictures=self.rgb_frames, lean=True)
         return self.samples[index]
 
 
@@ -85,15 +88,37 @@ def load_batches(
     if workers == "auto":  # on a CPU, the model has a use for every core
         wanted = device.type != "cpu" and len(samples) > config.batch_size
         workers = min(MOST_WORKERS, core_count() - 1) if wanted else 0
+    slots = PREFETCH * workers + 1  # those on order, and the one that is being copied out
+    filler = _Filler(samples, config, slots)
+    if workers:
+        _share(filler.rings)
     loader = DataLoader(
-        Batches(samples, config),
+        filler,
         batch_size=None,
-        sampler=orders,
+        sampler=zip(cycle(range(slots)), orders),
         num_workers=workers,
-        pin_memory=device.type == "cuda",
+        prefetch_factor=PREFETCH if workers else None,
         generator=torch.Generator(),  # or it would draw from the generator that dropout uses
     )
-    for batch in loader:
-        if isinstance(batch, EventkitError):
-            raise batch
-        yield Batch(*(part.to(device, non_blocking=device.type == "cuda") for part in batch))
+    for slot, labels in zip(cycle(range(slots)), loader):
+        if isinstance(labels, EventkitError):
+            raise labels
+        rgb, events = (_copied(ring[slot, : len(labels)], device) for ring in filler.rings)
+        yield Batch(rgb, events, labels.to(device))
+
+
+def _copied(pictures: Tensor, device: torch.device) -> Tensor:
+    if device.type == "cpu":  # torch's copy would set its threads spinning on the workers' cores
+        return torch.from_numpy(pictures.numpy().copy())
+    return pictures.to(device)
+
+
+def _share(rings: Sequence[Tensor]) -> None:
+    try:
+        for ring in rings:
+            ring.share_memory_()
+    except RuntimeError as error:
+        raise EventkitError(
+            f"the loader's workers need {sum(ring.nbytes for ring in rings) / 2**20:.0f} MB of "
+            "shared memory, and there is less. Enlarge /dev/shm, or use --set workers=0."
+        ) from error

@@ -15,7 +15,7 @@ from eventkit.viewing import layout
 SURE = 0.9
 COLUMNS = 3
 FAN_FRAMES = 5
-FAN_STEP = 12
+FAN_RIGHT, FAN_UP = 36, 12  # from one card to the next
 TILE = (110, 220)  # width, height
 WORDS_WIDTH = 190
 RIGHT, WRONG = (20, 140, 50), (210, 30, 30)
@@ -40,10 +40,9 @@ def _fan(sample: Sample) -> Picture:
     frames = render(sample.frames[spread(len(sample.frames), FAN_FRAMES)])
     cards = [sample.rgb[spread(len(sample.rgb), 1)[0]], *frames]
     width, height = layout.size_within((frames.shape[2], frames.shape[1]), *TILE)
-    reach = FAN_STEP * FAN_FRAMES
-    fan = layout.blank(TILE[0] + reach, height + reach)
+    fan = layout.blank(TILE[0] + FAN_RIGHT * FAN_FRAMES, height + FAN_UP * FAN_FRAMES)
     for depth, card in reversed(list(enumerate(cards))):
-        left, top = FAN_STEP * depth, reach - FAN_STEP * depth
+        left, top = FAN_RIGHT * depth, FAN_UP * (FAN_FRAMES - depth)
         fan[top : top + height, left : left + width] = resized(card, (width, height))
         cv2.rectangle(fan, (left, top), (left + width - 1, top + height - 1), layout.FAINT_INK)
     return fan

@@ -1,5 +1,6 @@
 """A trained model: loading it, scoring it and predicting with it."""
 
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from eventkit.errors import EventkitError
+from eventkit.model_input import check_sample
 from eventkit.model_sources import Gatherer, Input, Pending
 from eventkit.output import check_writable
 from eventkit.pictures import spread
@@ -61,7 +63,7 @@ class Model:
         store = store if isinstance(store, Store) else Store(store)
         samples = evaluation.samples_to_score(store, split, self.card)
         labels = evaluation.labels_to_score(samples, self.attributes, ignore)
-        self._check(samples[0])
+        check_sample(samples[0], self.card.event_frames)
         logits = infer_logits(self.network, samples, self.config, progress)
         scores = score(logits.sigmoid().numpy(), labels, self.attributes)
         evaluation.note_one_sided(scores)
@@ -111,25 +113,18 @@ class Model:
 
     def _make(self, item: Pending) -> Sample | EventkitError:
         try:
-            return self._check(item.make())
+            sample = item.make()
+            check_sample(sample, self.card.event_frames)
         except EventkitError as error:
             return error
-
-    def _check(self, sample: Sample) -> Sample:
-        if not len(sample.rgb):
-            raise EventkitError(f"{sample.id} has no RGB picture, and the model needs one.")
-        if len(sample.frames) != (wanted := self.card.event_frames):
-            raise EventkitError(
-                f"{sample.id} has {len(sample.frames)} event frames, and the model trained on "
-                f"{wanted}. Make it again with --frames {wanted}."
-            )
         return sample
 
     def _draw(
         self, path: Path, done: Sequence[Pending], probabilities: pd.DataFrame, *, overwrite: bool
     ) -> None:
         shown = spread(len(done), SHEET_SAMPLES)
-        samples = [done[row].make() for row in shown]
+        with warnings.catch_warnings(action="ignore"):  # their notes have been given once
+            samples = [done[row].make() for row in shown]
         labels = [
             evaluation.labels_by_name(sample.labels[None], done[row].attributes, self.attributes)
             for row, sample in zip(shown, samples, strict=True)

@@ -5,6 +5,7 @@ mentions neither the x mirror nor the inversion; jAER, which wrote the files, ap
 """
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.events import Columns
+from eventkit.formats import aedat2_images
 from eventkit.formats.header import read_header
-from eventkit.formats.reader import Reader, Room
+from eventkit.formats.reader import Image, Reader, Room
 from eventkit.formats.words import State, WordReader, unwrap
 from eventkit.kernel import kernel
 from eventkit.options import ReadOptions
@@ -81,6 +83,12 @@ class Aedat2(WordReader):
 
     def count(self, words: NDArray) -> int:
         return _count(self.records(words), (DAVIS if self.is_davis else DVS128)[0])
+
+    def images(self) -> Iterator[Image]:
+        return aedat2_images.images(self)
+
+    def count_images(self) -> int:
+        return aedat2_images.count_images(self)
 
     def other_content(self) -> list[str]:
         mixed = any(self.count(words) < words.size for words in self.blocks())

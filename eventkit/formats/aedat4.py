@@ -18,7 +18,7 @@ from eventkit.kernel import kernel
 from eventkit.options import ReadOptions
 
 EVENT = np.dtype((np.int64, 2))  # the time; then x, y and p in bits 0-15, 16-31 and 32-39
-CHUNK_EVENTS = 1 << 16
+CHUNK_EVENTS = 1 << 17
 SHORTEST_SPAN_BYTES = 1 << 17
 
 OTHER_STREAMS = {

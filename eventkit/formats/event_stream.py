@@ -112,7 +112,7 @@ def _decode(
     i = n = 0
     while i < data.size:
         at, row = np.uint64(i), np.uint64(n)
-        byte = np.int64(data[at])
+        byte = int(np.int64(data[at]))
         if byte >> flag_bits == longest_step:
             now += longest_step * (byte & flags)
             i += 1

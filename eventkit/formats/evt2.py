@@ -10,7 +10,7 @@ from eventkit.formats.words import UNKNOWN, State
 from eventkit.kernel import kernel
 
 PERIOD_US = 1 << 34
-GROUP = 32
+GROUP = 64
 
 
 class Evt2(RawReader):
@@ -45,26 +45,28 @@ def _decode(words: NDArray, state: State, x: NDArray, y: NDArray, t: NDArray, p:
         p[row] = word >> 28
 
     high = state[0]
-    n = np.uint64(0)
-    for start in range(0, words.size, GROUP):
-        group = words[start : start + GROUP]
-        if group.size == GROUP:
-            # In a busy stream most groups hold only events, and these two loops vectorise.
-            kinds = np.uint32(0)
-            for i in range(GROUP):
-                kinds = np.uint32(kinds | group[i])
-            if kinds >> 28 <= 1:
-                for i in range(GROUP):
-                    put(n + np.uint64(i), group[i], high)
-                n += np.uint64(GROUP)
-                continue
-        for i in range(group.size):
-            kind = group[i] >> 28
-            if kind <= 1:
-                put(n, group[i], high)
-                n += np.uint64(1)
-            elif kind == TIME_HIGH:
-                high = _advance(high, group[i])
+    n = i = np.uint64(0)
+    one, size = np.uint64(1), np.uint64(words.size)
+    while i < size:
+        word = words[i]
+        fits = i + np.uint64(GROUP) <= size
+        if fits and not (word | words[i + one] | words[i + one + one]) >> 29:
+            # Events come in runs. Decode a whole group as events, which vectorises, and keep
+            # as many as are.
+            run = np.uint32(GROUP)
+            for j in range(GROUP):
+                word = words[i + np.uint64(j)]
+                put(n + np.uint64(j), word, high)
+                run = min(run, np.uint32(j) if word >> 29 else np.uint32(GROUP))
+            n += np.uint64(run)
+            i += np.uint64(run)
+            continue
+        if word >> 28 <= 1:
+            put(n, word, high)
+            n += one
+        elif word >> 28 == TIME_HIGH:
+            high = _advance(high, word)
+        i += one
     state[0] = high
     return int(np.int64(n))
 

@@ -1,9 +1,10 @@
 """Prophesee EVT2.1: 64-bit words, half an EVT2 word and half a mask of the 32 pixels from its x."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from eventkit.events import Columns
@@ -14,6 +15,7 @@ from eventkit.formats.words import State
 from eventkit.kernel import kernel
 
 JUDGED_WORDS = 1 << 12
+HIGH_SHIFT = 23  # puts bit 6 of the time just above an event's 29 bits
 
 
 class Evt21(RawReader):
@@ -26,7 +28,7 @@ class Evt21(RawReader):
         return words >> (self.head_shift + 28) & 0xF
 
     def decode(self, words: NDArray, state: State, room: Room) -> Columns:
-        out = room(self.count(words) + 2)  # the kernel writes a little ahead
+        out = room(self.count(words) + 4)  # the kernel writes a little ahead
         return out.take(slice(_decode(words.view(np.int64), self.head_shift, state, *out)))
 
     def count(self, words: NDArray) -> int:
@@ -57,38 +59,47 @@ def _split(word: int, head_shift: int) -> tuple[int, int]:
     return head, mask if head >> 28 <= 1 else 0
 
 
-@kernel
-def _count_bits(mask: int) -> int:
-    mask -= (mask >> 1) & 0x5555_5555
-    mask = (mask & 0x3333_3333) + ((mask >> 2) & 0x3333_3333)
-    return ((((mask + (mask >> 4)) & 0x0F0F_0F0F) * 0x0101_0101) >> 24) & 0xFF
+def _population_count(_: object, integer: Any) -> tuple[Any, Any]:
+    """The processor's own instruction, which numba does not offer."""
+    return integer(integer), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+_count_bits: Any = intrinsic(_population_count)
 
 
 @kernel
 def _decode(
     words: NDArray, head_shift: int, state: State, x: NDArray, y: NDArray, t: NDArray, p: NDArray
 ) -> int:
-    def put(index: int, head: int, mask: int, high: int) -> int:
+    """Stores each event packed in `t`, with its bit in `x`. A loop that vectorises unpacks them."""
+
+    def put(index: int, packed: int, mask: int) -> int:
         """Store the event of the mask's lowest bit, and return the other bits."""
-        row = np.uint64(index)
-        x[row] = ((head >> 11) & 0x7FF) + trailing_zeros(mask)
-        y[row] = head & 0x7FF
-        t[row] = high | ((head >> 22) & 0x3F)
-        p[row] = head >> 28
+        t[np.uint64(index)], x[np.uint64(index)] = packed, _count_bits(~mask & (mask - 1))
         return mask & (mask - 1)
 
     high, n = state[0], 0
+    epoch = max(high, 0) & -PERIOD_US
     for i in range(words.size):
         head, mask = _split(words[i], head_shift)
         if head >> 28 == TIME_HIGH:
             stated = (max(high, 0) & -PERIOD_US) + ((head & 0x0FFF_FFFF) << 6)
             high = stated + PERIOD_US if stated < high - PERIOD_US // 2 else stated
-        # Most masks have one bit or two. Storing two regardless spares a mispredicted branch.
-        rest, ahead = put(n + 1, head, put(n, head, mask, high), high), n + 2
-        while rest:
-            rest, ahead = put(ahead, head, rest, high), ahead + 1
+        packed, ahead = (high - epoch) << HIGH_SHIFT | head, n
         n += _count_bits(mask)
+        mask = put(ahead, packed, mask)
+        while mask:  # in fours, used or not, since a branch for each bit would be mispredicted
+            for _ in range(4):
+                ahead += 1
+                mask = put(ahead, packed, mask)
     state[0] = high
+
+    for i in range(n):
+        packed = t[i]
+        x[i] += (packed >> 11) & 0x7FF
+        y[i] = packed & 0x7FF
+        p[i] = (packed >> 28) & 1
+        t[i] = epoch + (((packed >> HIGH_SHIFT) & ~0x3F) | ((packed >> 22) & 0x3F))
     return n
 
 

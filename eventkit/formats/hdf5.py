@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from eventkit.errors import EventkitError, UnknownFormat
-from eventkit.formats.hdf5_datasets import Dataset, opened
+from eventkit.formats.hdf5_datasets import as_array, opened
 from eventkit.formats.reader import Reader
 from eventkit.formats.table_arrays import Loaded
 from eventkit.formats.table_layouts import FACTS, MAX_FACT_BYTES, Contents
@@ -83,7 +83,7 @@ class _Walk:
         elif self.from_matlab and "MATLAB_empty" in dataset.attrs:  # it holds the shape instead
             self.contents.arrays[place] = Loaded(np.empty(0))
         elif dataset.ndim in (1, 2):
-            self.contents.arrays[place] = Dataset(self.path, dataset, transposed=self.from_matlab)
+            self.contents.arrays[place] = as_array(self.path, dataset, transposed=self.from_matlab)
             self._attributes(dataset, place)
 
     def _attributes(self, item: h5py.HLObject, place: str) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.formats.table_arrays import Array, Fetch, Flat
-from eventkit.formats.table_sources import Source, damaged
+from eventkit.formats.table_sources import InflateError, Source, damaged
 from eventkit.kernel import kernel
 from eventkit.limits import MAX_PACKET_BYTES
 
@@ -54,15 +54,26 @@ class Dataset(Array):
                 _check_storage(dataset)
                 _check_filters(filters)
                 self._checked = True
-            as_in_numpy = dataset.id.get_type() == h5t.py_create(self.dtype, logical=True)
-            if as_in_numpy and (offset := dataset.id.get_offset()) is not None:
-                flat = Flat(Source.whole(self.path), offset, dataset.shape, self.dtype, False)
-                with flat.open(axis) as fetch:
-                    yield fetch
-            elif as_in_numpy and dataset.chunks and filters in OWN_PIPELINES:
+            if dataset.chunks and filters in OWN_PIPELINES and _is_as_in_numpy(dataset):
                 yield _Inflater(dataset, axis, filters).fetch
             else:
                 yield partial(_through_library, dataset, axis)
+
+
+def as_array(path: Path, dataset: h5py.Dataset, *, transposed: bool) -> Array:
+    """A dataset that lies in one piece needs no HDF5 from here on."""
+    offset, file = dataset.id.get_offset(), Source.whole(path)
+    whole = offset and 0 < dataset.nbytes == dataset.id.get_storage_size() <= file.length - offset
+    if not whole or dataset.external or not _is_as_in_numpy(dataset):
+        return Dataset(path, dataset, transposed=transposed)
+    shape = dataset.shape[::-1] if transposed else dataset.shape
+    return Flat(file, offset, shape, dataset.dtype, fortran=transposed)
+
+
+def _is_as_in_numpy(dataset: h5py.Dataset) -> bool:
+    dtype = dataset.dtype
+    plain = not (dtype.hasobject or dtype.shape)
+    return plain and dataset.id.get_type() == h5t.py_create(dtype, logical=True)
 
 
 def _through_library(dataset: h5py.Dataset, axis: int, start: int, stop: int) -> NDArray:
@@ -144,7 +155,7 @@ class _Inflater:
             inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
             try:
                 data = inflater.decompress(data, size + 1)
-            except igzip_lib.IsalError:
+            except InflateError:
                 whole = False
             whole &= inflater.eof
         if not whole or len(data) != size:

@@ -1,6 +1,7 @@
 """Prophesee's `% key value` header, which says whether DAT records or a RAW encoding follow."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from eventkit.errors import EventkitError
@@ -12,7 +13,11 @@ from eventkit.formats.header import read_header
 from eventkit.formats.reader import Reader
 from eventkit.options import ReadOptions
 
-ENCODINGS = {"2": Evt2, "21": Evt21, "3": Evt3}
+ENCODINGS: dict[str, Callable[[Path, ReadOptions, int], Reader]] = {
+    "2": Evt2,
+    "21": Evt21,
+    "3": Evt3,
+}
 FIRST_LITTLE_ENDIAN_SYSTEM = 55
 
 # Older files give only the camera: by number, or in the name of its plug-in or sensor.

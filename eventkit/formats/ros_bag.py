@@ -16,7 +16,7 @@ LONGEST_HEADER = 1 << 16  # a few numbers and a topic's name
 class Bag(RecordFile):
     format = "ros1_bag"
     is_cdr = False
-    library_errors = (ReaderError,)
+    library_error = ReaderError
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:

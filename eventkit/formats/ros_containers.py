@@ -74,7 +74,7 @@ class RecordFile(Container):
     whatever size it claims. So they parse single records here, and this class does the walking.
     """
 
-    library_errors: tuple[type[Exception], ...]
+    library_error: type[Exception]
 
     def __init__(self, path: Path, offset: int, is_closed: bool) -> None:
         super().__init__(path)
@@ -112,7 +112,7 @@ class RecordFile(Container):
         if record.kind is Kind.DEFINITION:
             try:
                 self.define(record, stream.read(min(record.size, MAX_HEADER_BYTES)))
-            except (Malformed, ValueError, struct.error, *self.library_errors):
+            except (Malformed, ValueError, struct.error, self.library_error):
                 raise damaged("the description of a topic") from None
 
     def _records(
@@ -123,7 +123,7 @@ class RecordFile(Container):
             stream.seek(position)
             try:
                 record = self.read_head(stream)
-            except (Malformed, ValueError, struct.error, *self.library_errors):
+            except (Malformed, ValueError, struct.error, self.library_error):
                 break
             body = stream.tell()
             if record.size < 0 or body > end:

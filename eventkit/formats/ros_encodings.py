@@ -168,7 +168,7 @@ def _decode_compressed(
     column, base_row, base_polarity = state[0], state[1], state[2]
     n = high = low = 0
     for i in range(words.size):
-        kind, value = words[i] >> 12, np.int64(words[i] & 0xFFF)
+        kind, value = words[i] >> 12, int(np.int64(words[i] & 0xFFF))
         if kind == EVENT:
             n = put(n, column, value & 0x7FF, base_us + high + low, value >> 11)
         elif kind == COLUMN:

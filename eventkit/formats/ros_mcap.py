@@ -28,7 +28,7 @@ LONGEST_COMPRESSION_NAME = 64
 
 class Mcap(RecordFile):
     format = "ros2_mcap"
-    library_errors = (McapError,)
+    library_error = McapError
 
     def __init__(self, path: Path) -> None:
         self.schemas: dict[int, str] = {}

@@ -172,7 +172,7 @@ def _infer_order(names: Sequence[str], known: Order, sample: Sample) -> Order:
     times = (
         [known["t"]]
         if "t" in known
-        else [c for c in free if _mostly_outside(sample[c]) or _mostly_fractions(sample[c])]
+        else [c for c in free if _is_no_coordinate(sample[c])]
         or [c for c in free if _rises(sample[c])]
     )
     fitting = [
@@ -203,11 +203,15 @@ def _is_polarity(values: NDArray) -> bool:
 
 
 def _mostly_outside(values: NDArray) -> bool:
-    return 2 * np.count_nonzero((values < 0) | (values >= MAX_SENSOR_SIDE)) > values.size
+    return _mostly((values < 0) | (values >= MAX_SENSOR_SIDE))
 
 
-def _mostly_fractions(values: NDArray) -> bool:
-    return 2 * np.count_nonzero(values != np.floor(values)) > values.size
+def _mostly(mask: NDArray) -> bool:
+    return 2 * int(np.count_nonzero(mask)) > mask.size
+
+
+def _is_no_coordinate(values: NDArray) -> bool:
+    return _mostly_outside(values) or _mostly(values != np.floor(values))
 
 
 def _rises(values: NDArray) -> bool:
@@ -227,16 +231,13 @@ def _infer_unit(times: NDArray) -> str:
     def is_date(per_second: float) -> bool:
         return bool(EARLIEST_DATE <= first / per_second < LATEST_DATE)
 
-    if (times != np.floor(times)).any():
-        if first < LATEST_DATE:
-            return "s"
-    elif is_date(1e9):
+    whole = (times == np.floor(times)).all()
+    long_uptime = first < EARLIEST_DATE * 1e6 and not is_date(1e3) and (times % 1000).any()
+    if not whole and first < LATEST_DATE:
+        return "s"
+    if whole and is_date(1e9):
         return "ns"
-    elif (
-        first < LONGEST_UPTIME_US
-        or is_date(1e6)
-        or (first < EARLIEST_DATE * 1e6 and not is_date(1e3) and (times % 1000).any())
-    ):
+    if whole and (first < LONGEST_UPTIME_US or is_date(1e6) or long_uptime):
         return "us"
     raise EventkitError(
         f"the unit of its times is unclear: they start at {times[0]:.16g}. "

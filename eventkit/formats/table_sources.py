@@ -15,6 +15,8 @@ DEFLATE, ZLIB, GZIP = -15, 15, 31  # as zlib numbers its wrappers
 BEST_DEFLATE_RATIO = 1032
 PIECE_BYTES = 1 << 18
 
+InflateError = cast(type[Exception], isal_zlib.error)
+
 
 def damaged(what: str) -> EventkitError:
     return EventkitError(f"{what} is cut short or damaged. Copy the file again from its source.")
@@ -116,7 +118,7 @@ class _Stream(io.RawIOBase):
             try:
                 most = min(len(view) - filled, PIECE_BYTES)
                 piece = self._inflater.decompress(self._pending, most)
-            except isal_zlib.error:
+            except InflateError:
                 raise damaged("its compressed data") from None
             ended = self._inflater.eof
             self._pending = self._inflater.unused_data if ended else self._inflater.unconsumed_tail

@@ -95,7 +95,8 @@ def _first(mask: NDArray) -> int:
 
 
 def _compilable(values: NDArray) -> NDArray:
-    """In a type that numba takes."""
+    """In a type that numba takes, and contiguous: the kernels then gain more than that costs."""
+    values = np.ascontiguousarray(values)
     if values.dtype.kind == "b":
         return values.view(np.uint8)
     if values.dtype.char in "eg":

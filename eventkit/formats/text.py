@@ -196,7 +196,7 @@ class TextTable(Reader):
     def _count(self, start: int, stop: int) -> int | None:
         total = 0
         for block in self.text.blocks(start, stop):
-            count = count_rows(block.text[MARGIN - 1 : block.end])
+            count = count_rows(block.text, MARGIN, block.end)
             if count < 0 or block.unended:
                 return None
             total += count

@@ -1,18 +1,15 @@
 """Lines of text to numbers. One parser serves clean and messy tables."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from eventkit.formats.table_meaning import POLARITY_WORDS
+from eventkit.formats.text_scanning import LANES, between, borrowed, eight_bytes, lowest_bit
 from eventkit.kernel import kernel
 
-MARGIN = 64  # readable bytes that the text needs on either side, for the wide loads
+MARGIN = LANES  # readable bytes that the text needs on either side, for the wide loads
 SKIP, NUMBER, WORD = range(3)  # what a column holds; a WORD may be a number too
 BLANKS = ord(" ")  # as the separator: any run of spaces and tabs
 PADDING = b" \t'()[]\x1a"
@@ -21,6 +18,7 @@ LF, CR, TAB, QUOTE, HASH, PERCENT, SLASH = b'\n\r\t"#%/'
 PLUS, MINUS, POINT, COMMA, ZERO, EXPONENT = b"+-.,0e"
 LOWER_CASE = 0x20
 FULL = (2**63 - 10) // 10  # a mantissa with no room for another digit
+LONGEST_RUN = 16
 TENS = 10 ** np.arange(19)
 IS_PADDING = np.isin(np.arange(256), list(PADDING))
 WORDS = np.array(
@@ -47,34 +45,14 @@ class Rows(NamedTuple):
         self.fractional[:] = False
 
 
-def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
-    text = context.make_array(signature.args[0])(context, builder, arguments[0])
-    address = builder.bitcast(builder.gep(text.data, [arguments[1]]), kind.as_pointer())
-    return builder.load(address, align=1)
-
-
-@intrinsic
-def _eight_bytes(_: Any, text: Any, at: Any) -> Any:
-    return types.uint64(text, at), lambda *code: _load(*code, ir.IntType(64))  # type: ignore[call-arg]
-
-
-@intrinsic
-def _non_digits(_: Any, text: Any, at: Any) -> Any:
-    """A bit for each of the next 64 bytes, set unless it is a digit."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), 64)
-        values = builder.sub(
-            _load(context, builder, signature, arguments, vector), vector([ZERO] * 64)
-        )
-        return builder.bitcast(builder.icmp_unsigned(">", values, vector([9] * 64)), ir.IntType(64))
-
-    return types.uint64(text, at), generate
+@kernel
+def _non_digits(text: NDArray, at: int) -> np.uint64:
+    return ~between(text, at, ZERO, ZERO + 9)
 
 
 @kernel
 def _byte(text: NDArray, at: int) -> int:
-    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
+    return int(text[np.uint64(at)])  # unsigned spares the check for a negative index
 
 
 @kernel
@@ -86,10 +64,10 @@ def _ends_line(byte: int) -> bool:
 def _digits(text: NDArray, end: int, count: int) -> int:
     """The value of the 1 to 8 digits before `end`, combined in pairs, then fours, then all."""
     u = np.uint64
-    lanes = _eight_bytes(text, end - 8) & (u(0x0F0F0F0F0F0F0F0F) << u(64 - 8 * count))
+    lanes = eight_bytes(text, end - 8) & (u(0x0F0F0F0F0F0F0F0F) << u(64 - 8 * count))
     lanes = (lanes * u(10 << 8 | 1) >> u(8)) & u(0x00FF00FF00FF00FF)
     lanes = (lanes * u(100 << 16 | 1) >> u(16)) & u(0x0000FFFF0000FFFF)
-    return np.int64(lanes * u(10_000 << 32 | 1) >> u(32))  # type: ignore[return-value]
+    return int(np.int64(lanes * u(10_000 << 32 | 1) >> u(32)))
 
 
 @kernel
@@ -115,7 +93,7 @@ def _number(text: NDArray, at: int, comma: bool, grouping: int) -> tuple[int, in
     mantissa = power = digits = 0
     pointed = False
     while True:
-        byte = _byte(text, at)
+        byte = np.int64(_byte(text, at))
         if 0 <= byte - ZERO <= 9:
             digits += 1
             if mantissa <= FULL:
@@ -124,7 +102,7 @@ def _number(text: NDArray, at: int, comma: bool, grouping: int) -> tuple[int, in
             else:
                 power += not pointed
         elif byte == grouping:
-            if pointed or not digits or trailing_zeros(_non_digits(text, at + 1)) != 3:
+            if pointed or not digits or lowest_bit(_non_digits(text, at + 1)) != 3:
                 break
         elif not pointed and (byte == POINT or (comma and byte == COMMA)):
             pointed = True
@@ -135,7 +113,7 @@ def _number(text: NDArray, at: int, comma: bool, grouping: int) -> tuple[int, in
         return start, 0, 0.0
     if text[at] | LOWER_CASE == EXPONENT:
         first = at + 1 + (text[at + 1] == MINUS or text[at + 1] == PLUS)
-        count = np.int64(trailing_zeros(_non_digits(text, first)))
+        count = lowest_bit(_non_digits(text, first))
         if not 1 <= count <= 3:
             return start, 0, 0.0
         power += _digits(text, first + count, count) * (-1 if text[at + 1] == MINUS else 1)
@@ -216,6 +194,45 @@ def _pass_empty(text: NDArray, at: int, separator: int) -> int:
 
 
 @kernel
+def _plain_lines(
+    text: NDArray, at: int, end: int, kinds: tuple[int, ...], separator: int, rows: Rows, row: int
+) -> tuple[int, int]:
+    """Take lines while their cells are bare digits, with a point at most. Returns (at, row).
+
+    One bit mask gives all cells of a line, so that none waits for the one before.
+    """
+    wholes, fractions, fractional, starts = rows
+    u = np.uint64
+    while at < end and row < starts.size:
+        marks, cell = _non_digits(text, at), at
+        for column in range(len(kinds)):
+            stop = at + lowest_bit(marks)
+            if not 0 < stop - cell <= LONGEST_RUN:
+                return at, row
+            wholes[u(column), u(row)] = _run(text, stop, stop - cell)
+            last, closer = column == len(kinds) - 1, _byte(text, stop)
+            if closer != (LF if last else separator):
+                if closer == POINT:
+                    marks &= marks - u(1)
+                    cell, stop = stop + 1, at + lowest_bit(marks)
+                    if not 0 < stop - cell <= LONGEST_RUN:
+                        return at, row
+                    fraction = _run(text, stop, stop - cell) / TENS[u(stop - cell)]
+                    fractions[u(column), u(row)] = fraction
+                    fractional[u(column)] |= fraction != 0
+                    closer = _byte(text, stop)
+                if not (_ends_line(closer) if last else closer == separator):
+                    return at, row
+                if closer == CR and stop + 1 < end and _byte(text, stop + 1) == LF:
+                    stop += 1
+            marks &= marks - u(1)
+            cell = stop + 1
+        starts[u(row)] = at
+        at, row = cell, row + 1
+    return at, row
+
+
+@kernel
 def parse(
     text: NDArray,
     at: int,
@@ -228,49 +245,43 @@ def parse(
     """Parse lines until `end`, which follows a line break, or until `rows` is full.
 
     Returns the rows, where to go on, and -1 or the column at which the line there is bad.
-    Cells of bare digits are found from one bit mask a line, so none waits for the one before.
     """
+    text, row = borrowed(text), 0
     wholes, fractions, fractional, starts = rows
-    row = np.uint64(0)
-    while at < end and row < starts.size:
-        line = base = at
-        marks = _non_digits(text, base)
-        if marks & np.uint64(1):
-            blank = at if _ends_line(text[at]) else _pass_empty(text, at, separator)
-            if _ends_line(text[blank]):
-                at = blank + 1
-                continue
+    rows = Rows(borrowed(wholes), borrowed(fractions), borrowed(fractional), borrowed(starts))
+    while True:
+        if grouping != POINT:
+            at, row = _plain_lines(text, at, end, kinds, separator, rows, row)
+        if at >= end or row == starts.size:
+            return row, at, -1
+        line, blank = at, _pass_empty(text, at, separator)
+        if _ends_line(text[blank]):
+            at = blank + 1
+            continue
         for column in range(len(kinds)):
             last = column == len(kinds) - 1
-            stop = base + np.int64(trailing_zeros(marks))
-            closer = _byte(text, stop)
-            closed = _ends_line(closer) if last else closer == separator
-            if marks and closed and 0 < stop - at <= 16:
-                wholes[column, row] = _run(text, stop, stop - at)
-                marks &= marks - np.uint64(1)
-                at = stop + (not last)
-                continue
             at, whole, fraction = _cell(text, at, kinds[column], separator, grouping, last)
             if at < 0:
-                return np.int64(row), line, column  # type: ignore[return-value]
+                return row, line, column
             wholes[column, row] = whole
-            if fraction:
+            if fraction or fractional[column]:
                 fractions[column, row], fractional[column] = fraction, True
-            base, marks = at, _non_digits(text, at)
         starts[row] = line
-        row += np.uint64(1)
-        at += 1
-    return np.int64(row), at, -1  # type: ignore[return-value]
+        at, row = at + 1, row + 1
 
 
 @kernel
-def count_rows(text: NDArray) -> int:
-    """The rows in lines that follow a line break, or -1 if only parsing can tell."""
-    rows = unclear = np.uint32(0)
-    for i in range(text.size - 1):
-        first = text[i + 1]
-        fresh = _ends_line(text[i]) & ~_ends_line(first) & (first != HASH)
-        digit = (first >= ZERO) & (first <= ZERO + 9)
-        rows = np.uint32(rows + (fresh & digit))
-        unclear |= np.uint32(fresh & ~digit)
-    return -1 if unclear else int(rows)
+def count_rows(text: NDArray, start: int, end: int) -> int:
+    """The rows in these whole lines, or -1 if only parsing can tell."""
+    rows = 0
+    for at in range(start, end, LANES):
+        after_break = between(text, at - 1, LF, LF) | between(text, at - 1, CR, CR)
+        empty = between(text, at, LF, LF) | between(text, at, CR, CR)
+        firsts = after_break & ~empty & ~between(text, at, HASH, HASH)
+        firsts &= ~np.uint64(0) >> np.uint64(max(at + LANES - end, 0))
+        if firsts & _non_digits(text, at):
+            return -1
+        while firsts:
+            firsts &= firsts - np.uint64(1)
+            rows += 1
+    return rows

@@ -19,7 +19,7 @@ from eventkit.formats.reader import Misjudged, Reader, Room, Span
 from eventkit.kernel import kernel
 from eventkit.options import ReadOptions
 
-CHUNK_WORDS = 1 << 16
+CHUNK_WORDS = 1 << 18  # smaller chunks suit the cache better, but threads then queue for the GIL
 PROBE_WORDS = 1 << 9
 LONGEST_PROBE = 1 << 21
 SHORTEST_SPAN = 1 << 15

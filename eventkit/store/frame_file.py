@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError, warn
 from eventkit.events import Events
 from eventkit.framing import Framing, Progress, Shape, frame_into
-from eventkit.hdf5_chunks import FILTERS, deflate, shuffled
+from eventkit.hdf5_writing import FILTERS, create_hdf5, deflate, shuffled
 from eventkit.output import whole_file
 from eventkit.recording import Recording
 from eventkit.slicing import Slicing
@@ -135,10 +135,6 @@ def frame_to_file(
                 file["ends_us"] = framing.ends_us
 
     return frame_into(source, slicing, open_sink, progress)
-
-
-def create_hdf5(path: Path) -> h5py.File:
-    return h5py.File(path, "w", locking=False)
 
 
 def write_frames(

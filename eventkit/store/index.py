@@ -55,7 +55,7 @@ def read_index(folder: Path, plan: Plan) -> tuple[Index, list[Skipped]]:
     path = folder / INDEX_NAME
     if not path.exists():
         raise EventkitError(f"{folder} is unfinished. Run its build again to finish it.")
-    if not is_sound(path, INDEX_NAME) and path.read_bytes()[8:9] != b"\3":  # TEMP unsealed
+    if not is_sound(path, INDEX_NAME):
         raise EventkitError(f"{path} is damaged. {REPAIR}")
     with open_hdf5(path, REPAIR) as file:
         if file.attrs["plan_checksum"] != plan.checksum:

@@ -15,7 +15,7 @@ from eventkit.threads import thread_stream
 from eventkit.writers import check_times
 
 MAX_SIDE = 2048
-LIMIT_US = 2**40  # 12 days. The format has 24 bits, and every wrap since zero must be spelt out.
+LIMIT_US = 2**37  # 38 hours. The format has 24 bits, and every wrap since zero must be spelt out.
 WRAP = (1024, 2048, 3072, 4095, 0)  # TIME_HIGH values that any decoder takes for one wrap
 HEADER = "% evt 3.0\n% format EVT3;height={1};width={0}\n% geometry {0}x{1}\n% end\n"
 

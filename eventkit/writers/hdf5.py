@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from eventkit.events import Columns
-from eventkit.hdf5_chunks import FILTERS, deflate, shuffled
+from eventkit.hdf5_writing import FILTERS, create_hdf5, deflate, shuffled
 from eventkit.store.sample import FORMAT_VERSION
 from eventkit.threads import thread_stream
 from eventkit.writers import PIECE_EVENTS
@@ -35,7 +35,7 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
             whole = Columns(*(np.pad(column, (0, rows - piece.size)) for column in piece))
         return piece, [deflate(shuffled(column)) for column in whole]
 
-    with h5py.File(path, "w", locking=False) as file:
+    with create_hdf5(path) as file:
         file.attrs["format_version"] = FORMAT_VERSION
         file["t_offset"] = np.int64(offset_us)
         group = file.create_group("events")

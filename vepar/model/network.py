@@ -69,7 +69,7 @@ class Network(nn.Module):
 
     def normalise(self, pictures: Tensor) -> Tensor:
         """uint8 (B, K, H, W, 3) to standardised floats, (B, K, 3, H, W)."""
-        rows = pictures.flatten(-2).float().mul_(self.pixel_scale).add_(self.pixel_offset)
+        rows = (pictures.flatten(-2) * self.pixel_scale).add_(self.pixel_offset)
         return rows.unflatten(-1, (-1, 3)).permute(0, 1, 4, 2, 3)
 
     def set_banks(self, banks: Mapping[str, Tensor]) -> None:

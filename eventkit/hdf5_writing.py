@@ -1,0 +1,59 @@
+"""Writing HDF5 quickly, and failing cleanly.
+
+h5py applies the shuffle and gzip filters on one thread with zlib. Here they run on any thread
+with isal, for `write_direct_chunk`, and the file is still one that plain h5py reads.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from eventkit.kernel import kernel
+
+FILTERS = {"shuffle": True, "compression": 1}  # for `create_dataset`
+BLOCK = 4096
+
+
+@contextmanager
+def create_hdf5(path: Path) -> Iterator[h5py.File]:
+    """A new file, on which a full disk is an OSError whichever call meets it."""
+    # HDF5 crashes if a write fails while a dataset closes, so no data waits in its caches.
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 1, 0, 1.0)
+    access.set_file_locking(False, False)  # network drives often refuse locks
+    try:
+        with h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access)) as file:
+            yield file
+    except (RuntimeError, ValueError) as error:
+        if number := re.search(r"errno = (\d+)", str(error)):
+            raise OSError(int(number[1]), str(error)) from error
+        raise
+
+
+def shuffled(values: NDArray) -> NDArray[np.uint8]:
+    """Contiguous integers, a byte plane at a time. Upper bytes barely vary, so this packs well."""
+    planes = np.empty((values.itemsize, values.size), np.uint8)
+    _shuffle(values.reshape(-1), planes)
+    return planes
+
+
+def deflate(planes: NDArray[np.uint8]) -> bytes:
+    return isal_zlib.compress(planes.data, 1)
+
+
+@kernel
+def _shuffle(values: NDArray, planes: NDArray) -> None:
+    for start in range(0, values.size, BLOCK):
+        block = values[start : start + BLOCK]
+        for byte in range(len(planes)):
+            plane = planes[byte, start : start + BLOCK]
+            for i in range(block.size):
+                plane[i] = block[i] >> 8 * byte
