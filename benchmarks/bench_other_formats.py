@@ -179,7 +179,8 @@ def _types(store: str) -> Any:
     for name, text in {
         "dvs_msgs/msg/Event": "uint16 x\nuint16 y\ntime ts\nbool polarity",
         ARRAY: f"{head}dvs_msgs/Event[] events",
-        PACKET: f"{head}uint64 seq\nuint64 time_base\nstring encoding\nbool is_bigendian\nuint8[] events",
+        PACKET: f"{head}uint64 seq\nuint64 time_base\nstring encoding\n"
+        "bool is_bigendian\nuint8[] events",
     }.items():
         types.register(get_types_from_msg(text, name))
     return types

@@ -8,6 +8,8 @@ from .recording import Recording as Recording
 from .recording import open as open
 from .recording import read as read
 from .simulation import simulate as simulate
+from .sources.datasets import simulate_dataset as simulate_dataset
+from .sources.single_video import simulate_video as simulate_video
 from .store.frame_file import write_frames as write_frames
 from .store.reading import Store as Store
 from .store.sample import Sample as Sample

@@ -50,7 +50,7 @@ def test_a_real_recording_reads_streams_and_frames(path, expected, cli):
     events = ek.read(path)
     assert_agrees(totals(events), expected)
     info = json.loads(cli("eventkit", "info", path, "--json").stdout)
-    assert_agrees(info, {**expected, "n_images": expected.get("n_frames", 0)})
+    assert_agrees(info, {**expected, "path": None, "n_images": expected.get("n_frames", 0)})
     if events:
         chunks = [chunk.columns for chunk in ek.open(path)]
         assert ek.Events(*map(np.concatenate, zip(*chunks, strict=True)), *size(events)) == events

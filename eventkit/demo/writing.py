@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from eventkit.converting import write
 from eventkit.demo.camera import record_walker
 from eventkit.demo.figures import draw_dataset, is_drawn_dataset
 from eventkit.errors import EventkitError
-from eventkit.converting import write
 from eventkit.output import whole_file
 
 

@@ -14,18 +14,20 @@ from eventkit.options import ReadOptions
 RECORD_BYTES = 5
 MARKER_Y, MARKER_US = 240, 1 << 13  # a record in this row is no event, and delays those after it
 JUDGED_RECORDS = 512
+MOST_WRAPS = 4  # among those records; a table of rising numbers has dozens
 
 
 def open_reader(path: Path, options: ReadOptions) -> Reader | None:
     """With no magic to go by, times have to rise, and the more so if the name is not `.bin`."""
     with path.open("rb", buffering=0) as file:
         head = file.read(JUDGED_RECORDS * RECORD_BYTES)
-    rises, falls = _count_steps(np.frombuffer(head, np.uint8))
+    rises, falls, wraps = _count_steps(np.frombuffer(head, np.uint8))
     if path.suffix.lower() == ".bin":
         plausible = len(head) >= RECORD_BYTES and bool(head.strip(head[:1]))
     else:
         plausible = rises >= JUDGED_RECORDS // 4
-    return Nmnist(path, options, 0) if plausible and 8 * falls <= rises else None
+    is_ordered = 8 * falls <= rises and wraps <= MOST_WRAPS
+    return Nmnist(path, options, 0) if plausible and is_ordered else None
 
 
 class Nmnist(WordReader):
@@ -78,12 +80,13 @@ def _count(data: NDArray) -> int:
 
 
 @kernel
-def _count_steps(data: NDArray) -> tuple[int, int]:
-    """How often time rises, and how often it falls, from one event to the next."""
-    rises = falls = 0
+def _count_steps(data: NDArray) -> tuple[int, int, int]:
+    """How often time rises from one event to the next, falls, and falls by half the clock."""
+    rises = falls = wraps = 0
     for i in range(data.size // 5 - 1):
         if data[5 * i + 1] != MARKER_Y and data[5 * i + 6] != MARKER_Y:
             step = _time(data, i + 1) - _time(data, i)
             rises += step > 0
             falls += step < 0
-    return rises, falls
+            wraps += step < -(1 << 22)
+    return rises, falls, wraps

@@ -90,7 +90,7 @@ def _number(text: NDArray, at: int, comma: bool, grouping: int) -> tuple[int, in
     """Where a number ends (`at` if there is none), its whole part and its fraction."""
     start, sign = at, -1 if text[at] == MINUS else 1
     at += text[at] == MINUS or text[at] == PLUS
-    mantissa = power = digits = 0
+    mantissa, power, digits = np.int64(0), 0, 0
     pointed = False
     while True:
         byte = np.int64(_byte(text, at))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError, counted, warn
 from eventkit.events import Events
+from eventkit.hdf5_writing import create_hdf5
 from eventkit.output import check_writable, whole_file
 from eventkit.pictures import resized, spread
 from eventkit.representations.counts import add_counts
@@ -21,7 +22,7 @@ from eventkit.sources.making import stored_picture
 from eventkit.sources.options import SimulationOptions
 from eventkit.sources.video import Video
 from eventkit.store.building import Progress
-from eventkit.store.frame_file import FrameWriter, create_hdf5
+from eventkit.store.frame_file import FrameWriter
 from eventkit.store.sample import append_events, picture_rows, write_attributes
 
 

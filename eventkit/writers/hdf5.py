@@ -32,7 +32,7 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
     def encode(piece: Columns) -> tuple[Columns, list[bytes]]:
         piece = whole = piece._replace(t=piece.t - offset_us) if offset_us else piece
         if piece.size < rows:
-            whole = Columns(*(np.pad(column, (0, rows - piece.size)) for column in piece))
+            whole = Columns._make(np.pad(column, (0, rows - piece.size)) for column in piece)
         return piece, [deflate(shuffled(column)) for column in whole]
 
     with create_hdf5(path) as file:

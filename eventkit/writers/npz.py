@@ -17,15 +17,16 @@ IN_MEMORY_BYTES = 64 * 2**20
 def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
     with ExitStack() as stack:
         # A zip takes one array after another, each with its length first, so the columns wait.
+        folder = str(path.parent)
         spools = [
-            stack.enter_context(tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, dir=path.parent))
+            stack.enter_context(tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, dir=folder))
             for _ in Columns._fields
         ]
         n_events = 0
         for piece in pieces:
             n_events += piece.size
             for spool, column in zip(spools, piece, strict=True):
-                spool.write(column.data)
+                spool.write(np.asarray(column).data)
 
         archive = stack.enter_context(zipfile.ZipFile(path, "w"))
         for spool, (name, column) in zip(spools, Columns.empty(0)._asdict().items(), strict=True):

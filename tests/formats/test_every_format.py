@@ -103,7 +103,7 @@ def test_a_clock_reset(encode, row, saved):
     x, y, t, p = wide(EVENTS)
     t[:row] += 3_000_000
     path = saved(encode(x, y, t, p))
-    for job in (ek.read, lambda path: ek.to_frames(ek.open(path), window_us=1)):
+    for job in (ek.read, lambda path: ek.to_frames(ek.open(path), window_us=20_000)):
         with pytest.raises(ek.EventkitError, match=f"at event {row:,} .*--on-reset"):
             job(path)
 

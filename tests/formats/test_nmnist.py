@@ -63,8 +63,9 @@ def test_a_long_file_is_known_by_its_content_under_any_name(tmp_path):
         np.array([(i * 77 % 2**15, 9 * i) for i in range(1000)], ">u2,>u4").tobytes(),
         b"the quick brown fox jumps over the lazy dog\n" * 100,
         b"abc",
+        bytes(range(256)) * 9,
     ],
-    ids=["noise", "zeros", "ones", "floats", "integers", "aedat1", "prose", "tiny"],
+    ids=["noise", "zeros", "ones", "floats", "integers", "aedat1", "prose", "tiny", "ramp"],
 )
 def test_other_bytes_are_not_taken(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)

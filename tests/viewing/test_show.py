@@ -8,7 +8,6 @@ import pytest
 
 import eventkit as ek
 from eventkit.demo.figures import draw_dataset
-from eventkit.formats import aedat2
 from eventkit.pictures import decode_picture, encode_picture
 from eventkit.store.sample import picture_rows
 from eventkit.viewing import layout, saving
@@ -54,7 +53,7 @@ def recording(cli):
     """For three seconds an ON dot moves right along row 10, with an OFF dot on row 200."""
     x = np.arange(300).repeat(2)
     events = ek.Events(x, [10, 200] * 300, 7_000_000 + x * 10_000, [1, 0] * 300, 346, 260)
-    aedat2.write(Path("dot.aedat"), [events], 346, 260)
+    ek.write(events, "dot.aedat")
     return "dot.aedat"
 
 
