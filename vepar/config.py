@@ -90,6 +90,7 @@ class Config(BaseModel):
     final_share: Share = 1 / 15
     schedule_by: Literal["epoch", "step"] = "epoch"
     weight_decay: NonNegativeFloat = 5e-4
+    balance: float = Field(default=0.0, ge=0, le=1)
     clip_norm: PositiveFloat = 10.0
     ema_decay: Share = 0.9998
     max_shift: NonNegativeInt = 10

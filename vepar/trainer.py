@@ -70,6 +70,10 @@ class Trainer:
     def autocast(self) -> torch.autocast:
         return mixed_precision(self.network.device, self.dtype)
 
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        ratios = self.ratios.to(logits.device)
+        return weighted_bce(logits.float(), labels, ratios, self.config.balance)
+
     def step(self, batch: Batch) -> None:
         """Learn from one batch."""
         config, step = self.config, self.steps_done
@@ -101,7 +105,7 @@ class Trainer:
     def _add_gradients(self, part: Batch, batch_size: int) -> float:
         with self.autocast():
             logits = self.network(part.rgb, part.events)
-        loss = weighted_bce(logits.float(), part.labels, self.ratios) * len(logits) / batch_size
+        loss = self.loss(logits, part.labels) * len(logits) / batch_size
         self.scaler.scale(loss).backward()
         return loss.item()
 

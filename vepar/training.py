@@ -20,7 +20,7 @@ from vepar.config import Config
 from vepar.data import load_batches, training_orders
 from vepar.device import choose_device, choose_dtype, mixed_precision
 from vepar.inference import infer_logits
-from vepar.loss import positive_ratios, weighted_bce
+from vepar.loss import positive_ratios
 from vepar.metrics import Scores, score
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
@@ -193,7 +193,7 @@ class _Run:
             return {}
         with trainer.autocast():
             logits = infer_logits(trainer.average, val, self.config)
-        loss = weighted_bce(logits, torch.from_numpy(val.labels), trainer.ratios.cpu()).item()
+        loss = trainer.loss(logits, torch.from_numpy(val.labels)).item()
         scores = score(logits.sigmoid().numpy(), val.labels, val.attributes).overall()
         return {f"val_{name}": value for name, value in {"loss": loss, **scores}.items()}
 
