@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO ?= demo
 
 .PHONY: demo test test-slow lint bench
 
@@ -12,13 +13,23 @@ comma := ,
 	$(BIN)/pip install --quiet --editable '.[$(subst +,$(comma),$*)]'
 	touch $@
 
-DEV := .venv/with-dev+train+onnx+ros
+DEV := .venv/with-dev+train+onnx+ros+dask
+
+demo: .venv/with-train
+	$(BIN)/eventkit demo $(DEMO) --overwrite
+	cd $(DEMO) && export PATH="$(abspath $(BIN)):$$PATH" \
+	&& eventkit frame raw.aedat --frames 5 --overwrite \
+	&& eventkit show raw.h5 --overwrite \
+	&& eventkit simulate duke --overwrite \
+	&& eventkit show duke.store --overwrite \
+	&& vepar train duke.store --config demo --overwrite \
+	&& vepar predict duke.run duke.store --split test --picture predictions.png --overwrite
 
 test: $(DEV)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 test-slow: $(DEV)
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2
 
 lint: $(DEV)
 	$(BIN)/ruff check .

@@ -1,11 +1,13 @@
 """Events or a recording into a file of another format, streamed."""
 
 import importlib
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from eventkit.deriving import ends_of
 from eventkit.errors import EventkitError, about, counted, warn
 from eventkit.events import Columns, Events
 from eventkit.options import WRITTEN_FORMATS
@@ -62,9 +64,12 @@ def write(
                 progress(int(piece.t[-1]) - ends[0], ends[1] - ends[0])
 
     writer = importlib.import_module(f"eventkit.writers.{format}")
+    steps = source.steps if isinstance(source, Recording) else []
     blamed = about(source.path) if isinstance(source, Recording) else nullcontext()
     with blamed, whole_file(path, overwrite=overwrite, sync=False) as partial:
         writer.write(partial, pieces(), source.width, source.height)
+        if steps and (keeps_steps := hasattr(writer, "add_settings")):
+            writer.add_settings(partial, json.dumps({"steps": steps}))
         left_out = (len(source) if isinstance(source, Events) else source.n_events) - n_written
         if left_out and not n_written:
             raise EventkitError("there are no events between the start and the end.")
@@ -74,6 +79,8 @@ def write(
     behind = source.other_content() if isinstance(source, Recording) else []
     if format == "csv":
         behind.append(f"the sensor's size, {source.width} x {source.height}")
+    if steps and not keeps_steps:
+        behind.append("the filters' settings, which .h5 and .npz keep")
     if behind:
         notes.append(f"holds only events, and leaves behind {'; '.join(behind)}")
     warn(notes, path)
@@ -96,8 +103,7 @@ def _between(
     source: Events | Recording, start_us: int | None, end_us: int | None, relative: bool
 ) -> Iterable[Events]:
     if relative:
-        opening = source if isinstance(source, Events) else next(iter(source), None)
-        origin_us = int(opening.t[0]) if opening else 0
+        origin_us = ends_of(source)[0] if isinstance(source, Events) else source.origin_us()
         start_us, end_us = (None if us is None else origin_us + us for us in (start_us, end_us))
     if isinstance(source, Events):
         return [source.between(start_us, end_us)]

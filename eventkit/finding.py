@@ -9,21 +9,8 @@ from typing import NamedTuple
 from eventkit.errors import EventkitError, UnknownFormat, counted, warn
 from eventkit.formats import open_reader
 from eventkit.listing import listed
-from eventkit.options import ReadOptions
+from eventkit.options import CAMERA_SUFFIXES, ReadOptions
 from eventkit.store.frame_file import is_frame_file
-
-# A file with such a name is meant as a recording, so it is an error if it proves to be none.
-CAMERA_SUFFIXES = {
-    ".aedat",
-    ".aedat4",
-    ".aedat3",
-    ".aedat2",
-    ".raw",
-    ".dat",
-    ".es",
-    ".bag",
-    ".mcap",
-}
 
 
 class Found(NamedTuple):
@@ -47,7 +34,7 @@ def _search(folder: Path) -> list[Found]:
         if path.suffix.lower() in CAMERA_SUFFIXES:
             found.append(path)
         elif path.suffix.lower() != ".h5" or not is_frame_file(path):
-            (found if _is_recording(path) else others).append(path)
+            (found if is_recording(path) else others).append(path)
     if not found:
         raise EventkitError(f"{folder}: this folder holds no recordings. Name one that does.")
     if others:
@@ -64,7 +51,7 @@ def _visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]
             yield from _visible_files(path, (*above, real)) if path.is_dir() else [path]
 
 
-def _is_recording(path: Path) -> bool:
+def is_recording(path: Path) -> bool:
     try:
         open_reader(path, ReadOptions())
     except UnknownFormat:

@@ -1,20 +1,21 @@
-"""Events to frames: each thread counts one span of the stream, and shared frames are added up."""
+"""Events to frames: each thread tallies one span of the stream, and shared frames are merged."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import accumulate, groupby, pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eventkit.errors import EventkitError, counted, warn
+from eventkit.deriving import check_source
+from eventkit.errors import EventkitError, counted
 from eventkit.events import Columns, Events
 from eventkit.limits import MAX_STACK_BYTES, MAX_TIME_US
 from eventkit.recording import ALL_TIME, Ends, Recording, Window
-from eventkit.representations.counts import add_counts, merge_counts
+from eventkit.representations.base import Representation
+from eventkit.representations.choice import COUNTS
 from eventkit.slicing import Cuts, Slicing
 from eventkit.threads import thread_count, thread_map
 
@@ -26,39 +27,29 @@ WORKING_BYTES = 120 * 2**20  # for the frames that all threads have open, three 
 EVENTS_WORTH_A_THREAD = 1 << 17
 
 
-@dataclass(frozen=True, eq=False)
-class FrameStack:
-    """`frames` is (T, 2, H, W) int32, channel 0 OFF and 1 ON.
-
-    Frame k runs from `edges_us[k]` to `ends_us[k]`, which is `edges_us[k + 1]` unless frames
-    overlap. Cut by count, a frame starts at its first event's time.
-    """
-
-    frames: NDArray[np.int32]
-    edges_us: NDArray[np.int64]  # (T + 1,)
-    ends_us: NDArray[np.int64]  # (T,)
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __repr__(self) -> str:
-        return f"FrameStack({self.frames.shape}, {self.edges_us[0]} to {self.edges_us[-1]} us)"
-
-
 class Sink(Protocol):
     """Where frames go, from any thread and in any order. One that is never put is blank."""
 
-    def blank(self, index: int) -> NDArray[np.int32]: ...
-    def put(self, index: int, frame: NDArray[np.int32]) -> None: ...
+    def room(self, index: int) -> NDArray | None:
+        """Blank memory in which the frame may be made, if the sink has any."""
+        return None
+
+    def put(self, index: int, frame: NDArray) -> None: ...
 
 
 class Framing:
     """One attempt at framing: the plan, and what carrying it out has found."""
 
-    def __init__(self, source: Events | Recording, slicing: Slicing) -> None:
+    def __init__(
+        self, source: Events | Recording, slicing: Slicing, representation: Representation
+    ) -> None:
+        self.representation, self.size = representation, (source.width, source.height)
+        self._origin_us = None
+        if slicing.relative and isinstance(source, Recording) and source.steps:
+            self._origin_us = source.origin_us()
         self.source = source if isinstance(source, Recording) else _InMemory(source)
         self.by_count = slicing.count is not None
-        frame_bytes = 8 * source.height * source.width
+        frame_bytes = representation.tally_bytes(self.size)
         self.parts = max(1, min(thread_count(), WORKING_BYTES // (3 * frame_bytes)))
         self.positions = [0] * self.parts  # the number of each span's first event
         ends = self.source.ends()
@@ -68,7 +59,7 @@ class Framing:
             if ends is None or ends.sure:
                 raise
             self._plan(slicing, self.source.ends(sure=True), frame_bytes)
-        self.shape: Shape = (self.cuts.starts.size, 2, source.height, source.width)
+        self.shape: Shape = (self.cuts.starts.size, representation.channels, *self.size[::-1])
         self.n_framed = self.n_events = 0
         self._first_us = np.full(self.shape[0], MAX_TIME_US)
         self._last_us = np.full(self.shape[0], -MAX_TIME_US)
@@ -78,18 +69,18 @@ class Framing:
             edges = np.asarray(slicing.edges_us)
             self.cuts, self.window = Cuts(edges[:-1], edges[1:]), (int(edges[0]), int(edges[-1]))
         elif ends is None:
-            raise EventkitError(
-                "there are no events to frame. Check how it was recorded or copied."
-            )
+            filtered = isinstance(self.source, Recording) and any(self.source.removed.values())
+            way_out = "The filters left none" if filtered else "Check how it was recorded or copied"
+            raise EventkitError(f"there are no events to frame. {way_out}.")
         elif self.by_count:
-            self.window = slicing.window(ends.first_us, ends.last_us)
+            self.window = slicing.window(ends.first_us, ends.last_us, self._origin_us)
             sizes = self._map(lambda _, chunks: sum(chunk.size for chunk in chunks))
             if not any(sizes):
                 raise EventkitError("there are no events between the start and the end.")
             self.positions = [0, *accumulate(sizes)]
             self.cuts = slicing.by_count(sum(sizes))
         else:
-            self.window = slicing.window(ends.first_us, ends.last_us)
+            self.window = slicing.window(ends.first_us, ends.last_us, self._origin_us)
             self.cuts = slicing.by_time(*self.window)
         if (n_bytes := self.cuts.starts.size * frame_bytes) > MAX_STACK_BYTES:
             raise EventkitError(
@@ -100,13 +91,18 @@ class Framing:
     def run(self, sink: Sink, progress: Progress | None = None) -> None:
         lanes = self.cuts.lanes()
         advance = _Meter(self.cuts, len(lanes), progress)
+        self._times = self.cuts
+        if self.by_count and self.representation.timed:  # a pass to learn the frames' times
+            for lane in lanes:
+                self._map(partial(self._time_span, lane))
+            self._times = Cuts(self._first_us.copy(), self._last_us + 1)
         for lane in lanes:
-            shared: dict[int, NDArray[np.int32]] = {}
+            shared: dict[int, NDArray] = {}
             for borders in self._map(partial(self._count_span, lane, sink, advance)):
                 for index, frame in borders.items():
                     if shared.setdefault(index, frame) is not frame:
-                        merge_counts(shared[index], frame)
-            thread_map(lambda item: sink.put(*item), shared.items())
+                        self.representation.merge(shared[index], frame)
+            thread_map(lambda item: self._put(sink, *item), shared.items())
 
     @property
     def edges_us(self) -> NDArray[np.int64]:
@@ -149,18 +145,29 @@ class Framing:
 
     def _count_span(
         self, lane: slice, sink: Sink, advance: "_Meter", span: int, chunks: Iterator[Columns]
-    ) -> dict[int, NDArray[np.int32]]:
+    ) -> dict[int, NDArray]:
         """Put the frames within a span, and return its first and last, which others may share."""
-        borders: dict[int, NDArray[np.int32]] = {}
-        latest = None
+        borders: dict[int, NDArray] = {}
+        latest, representation = None, self.representation
         for index, pieces in groupby(self._pieces(lane, span, chunks, advance), lambda p: p[0]):
             if latest is not None and len(borders) > 1:
-                sink.put(latest, borders.pop(latest))
+                self._put(sink, latest, borders.pop(latest))
             is_shared = span > 0 and not borders
-            borders[index] = np.zeros(self.shape[1:], np.int32) if is_shared else sink.blank(index)
-            add_counts(borders[index], (piece for _, piece in pieces))
+            room = sink.room(index) if representation.in_place and not is_shared else None
+            borders[index] = representation.tally(self.size) if room is None else room
+            representation.add(borders[index], (piece for _, piece in pieces), *self._span(index))
             latest = index
         return borders
+
+    def _time_span(self, lane: slice, span: int, chunks: Iterator[Columns]) -> None:
+        for _ in self._pieces(lane, span, chunks, _Meter(self.cuts, 1, None)):
+            pass
+
+    def _span(self, index: int) -> tuple[int, int]:
+        return int(self._times.starts[index]), int(self._times.ends[index])
+
+    def _put(self, sink: Sink, index: int, tally: NDArray) -> None:
+        sink.put(index, self.representation.finish(tally, *self._span(index)))
 
     def _pieces(
         self, lane: slice, span: int, chunks: Iterator[Columns], advance: "_Meter"
@@ -239,51 +246,15 @@ def frame_into(
     slicing: Slicing,
     open_sink: Callable[[Framing], AbstractContextManager[Sink]],
     progress: Progress | None = None,
+    representation: Representation = COUNTS,
 ) -> Framing:
-    """Count a source into a sink. A recording may need a second attempt, with a new sink."""
+    """Frame a source into a sink. A recording may need a second attempt, with a new sink."""
 
     def attempt() -> Framing:
-        framing = Framing(source, slicing)
+        framing = Framing(source, slicing, representation)
         with open_sink(framing) as sink:
             framing.run(sink, progress)
         return framing
 
-    if not isinstance(source, Events | Recording):
-        raise EventkitError(
-            f"cannot frame a {type(source).__name__}. Pass ek.Events(x, y, t, p) or ek.open(path)."
-        )
+    check_source(source)
     return source.attempt(attempt) if isinstance(source, Recording) else attempt()
-
-
-class _Array:
-    """The sink for a stack in memory. Frames are counted in place."""
-
-    def open(self, framing: Framing) -> AbstractContextManager[Sink]:
-        try:
-            self.frames = np.zeros(framing.shape, np.int32)
-        except MemoryError:
-            raise EventkitError(
-                f"frames of shape {framing.shape} do not fit in memory. "
-                "Write them to a file with ek.write_frames or `eventkit frame`."
-            ) from None
-        return nullcontext(self)
-
-    def blank(self, index: int) -> NDArray[np.int32]:
-        return self.frames[index]
-
-    def put(self, index: int, frame: NDArray[np.int32]) -> None:
-        if frame.base is not self.frames:
-            self.frames[index] = frame
-
-
-def to_frames(source: Events | Recording, **slicing: Any) -> FrameStack:
-    """Count events into frames. A Recording is streamed. The keywords are `Slicing`'s.
-
-    >>> to_frames(events, frames=5).frames.shape
-    (5, 2, 260, 346)
-    >>> to_frames(ek.open("raw.aedat4"), window_us=10_000, overlap=0.5)
-    """
-    array = _Array()
-    framing = frame_into(source, Slicing(**slicing), array.open)
-    warn(framing.fresh_notes())
-    return FrameStack(array.frames, framing.edges_us, framing.ends_us)

@@ -39,9 +39,9 @@ def create_hdf5(path: Path) -> Iterator[h5py.File]:
 
 
 def shuffled(values: NDArray) -> NDArray[np.uint8]:
-    """Contiguous integers, a byte plane at a time. Upper bytes barely vary, so this packs well."""
+    """Contiguous numbers, a byte plane at a time. Upper bytes barely vary, so this packs well."""
     planes = np.empty((values.itemsize, values.size), np.uint8)
-    _shuffle(values.reshape(-1), planes)
+    _shuffle(values.reshape(-1).view(f"u{values.itemsize}"), planes)
     return planes
 
 

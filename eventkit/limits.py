@@ -4,6 +4,7 @@ from eventkit.errors import EventkitError
 
 MAX_SENSOR_SIDE = 8192
 MAX_FRAMES = 5_000_000
+MAX_FRAME_BYTES = 2 * 2**30  # while it is being made
 MAX_STACK_BYTES = 16 * 2**40  # before compression
 MAX_HEADER_BYTES = 16 * 2**20
 MAX_PACKET_BYTES = 256 * 2**20

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.pictures import Picture, resized, spread
+from eventkit.representations.choice import planes
 from eventkit.representations.rendered import render
 from eventkit.store.sample import Sample
 
@@ -61,16 +62,26 @@ def fill_pictures(out: Pictures, samples: Sequence[Sample], moves: Sequence[Move
     rgb_frames, event_frames = out.rgb.shape[1], out.events.shape[1]
     for row, sample in enumerate(samples):
         check_sample(sample, event_frames)
-        move, chosen = moves[row] if moves else Move(), spread(len(sample.rgb), rgb_frames)
+        events = event_pictures(sample)
+        rgb = still_pictures(sample, events)
+        move, chosen = moves[row] if moves else Move(), spread(len(rgb), rgb_frames)
         for slot, place in enumerate(out.rgb[row]):
-            _place(sample.rgb[chosen[slot * len(chosen) // rgb_frames]], move, place)
-        for picture, place in zip(render(sample.frames), out.events[row], strict=True):
+            _place(rgb[chosen[slot * len(chosen) // rgb_frames]], move, place)
+        for picture, place in zip(events, out.events[row], strict=True):
             _place(picture, move, place)
 
 
+def event_pictures(sample: Sample) -> NDArray[np.uint8]:
+    """(T, H, W, 3), from frames of any kind."""
+    return render(planes(sample.frames, sample.kind))
+
+
+def still_pictures(sample: Sample, events: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The RGB pictures, or in their place the sample's event pictures laid over each other."""
+    return sample.rgb if len(sample.rgb) else events.min(0, keepdims=True)
+
+
 def check_sample(sample: Sample, event_frames: int) -> None:
-    if not len(sample.rgb):
-        raise EventkitError(f"{sample.id} has no RGB picture, and the model needs one.")
     if len(sample.frames) != event_frames:
         raise EventkitError(
             f"{sample.id} has {len(sample.frames)} event frames, and the model takes "

@@ -7,22 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from eventkit.errors import EventkitError, about, warn
-from eventkit.framing import to_frames
+from eventkit.filters.chain import filtered
+from eventkit.options import Filters
 from eventkit.pictures import PICTURE_SUFFIXES, decode_picture
 from eventkit.recording import Recording
+from eventkit.representations.choice import stored_representation
 from eventkit.simulation.settings import PixelSettings
 from eventkit.sources.clips import Cutter
 from eventkit.sources.folders import MEDIA_SUFFIXES, VIDEO_SUFFIXES, printable, walk
 from eventkit.sources.items import Footage
 from eventkit.sources.making import SampleSimulator
 from eventkit.sources.options import USUAL_FPS, SimulationOptions
+from eventkit.stacks import to_frames
 from eventkit.store.frame_file import is_frame_file
 from eventkit.store.plan import Spec
 from eventkit.store.reading import Store, is_store
-from eventkit.store.sample import Sample, read_sample_file
+from eventkit.store.sample import Content, Sample, read_sample_file, sample_of
 
 Input = Store | Sample | str | os.PathLike[str]
 
@@ -46,6 +47,7 @@ class Gatherer:
     frames: int
     split: str | None = None  # of stores
     stills: bool = False  # whether a folder's pictures are each a sample, and not one tracklet
+    needs_rgb: bool = True
 
     def gather(self, inputs: Iterable[Input]) -> list[Pending]:
         """The samples of all inputs, in order. A recording belongs to the picture before it."""
@@ -73,8 +75,11 @@ class Gatherer:
             return [self._simulated(item, Footage(item.parent, [item.name]))]
         if not item.exists():
             raise EventkitError(f"{item} does not exist. Check the path.")
+        if not self.needs_rgb:
+            return [Pending(printable(str(item)), partial(self._framed, item))]
         raise EventkitError(
-            f"{item} is no picture or video. If it is a recording, name its picture before it."
+            f"{item} is no picture or video. If it is a recording, name its picture before it, "
+            "or its boxes with --boxes."
         )
 
     def _in_store(self, store: Store) -> list[Pending]:
@@ -113,8 +118,7 @@ class Gatherer:
         [(files, clip)] = Cutter(options, options.fps or USUAL_FPS).cut(footage)
         name = printable(path.resolve().name)  # it seeds the noise, however the path is spelt
         content = SampleSimulator(options)(Spec(name, name, name, files=files, recipe=clip))
-        rgb = np.stack([decode_picture(picture, path) for picture in content.pictures])
-        return Sample(printable(str(path)), rgb, content.frames, content.edges_us)
+        return sample_of(content, printable(str(path)))
 
     def _options(self) -> SimulationOptions:
         """The training store's simulation, but one clip from each input, and that one unspoilt."""
@@ -131,17 +135,24 @@ class Gatherer:
         with about(picture):
             encoded = picture.read_bytes()
         rgb = decode_picture(encoded, picture)
-        with about(recording):
-            stack = (
-                read_sample_file(recording, events=False)
-                if is_frame_file(recording)
-                else to_frames(Recording(recording), frames=self.frames)
-            )
+        stack = self._framed(recording)
         (height, width), (rows, columns) = rgb.shape[:2], stack.frames.shape[2:]
         if not 1 / LIKE_SHAPES <= width * rows / (height * columns) <= LIKE_SHAPES:
             sizes = f"it is {columns} x {rows}, and {picture} is {width} x {height}"
             warn([f"{sizes}. Both should show the same box around one person."], recording)
-        return Sample(printable(str(picture)), rgb[None], stack.frames, stack.edges_us)
+        return replace(stack, id=printable(str(picture)), rgb=rgb[None])
+
+    def _framed(self, recording: Path) -> Sample:
+        """Filtered and represented as the training store was."""
+        name = printable(str(recording))
+        with about(recording):
+            if is_frame_file(recording):
+                return replace(read_sample_file(recording, events=False), id=name)
+            filters = replace(Filters(**self.settings.get("filters", {})), crop=None)
+            representation = stored_representation(self.settings)
+            source = filtered(Recording(recording), filters)
+            stack = to_frames(source, frames=self.frames, representation=representation)
+        return sample_of(Content(stack.frames, stack.edges_us, kind=stack.kind), name)
 
 
 def _is_picture(item: object) -> bool:

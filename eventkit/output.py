@@ -2,9 +2,12 @@
 
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import filelock
 
 from eventkit.errors import EventkitError
 
@@ -24,25 +27,51 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
 def whole_file(path: Path, *, overwrite: bool = False, sync: bool = True) -> Iterator[Path]:
     """Yield a hidden path to write to. It becomes `path` if the block ends without an error.
 
-    The hidden name keeps the suffix, for libraries that choose a format by it.
+    The hidden name keeps the suffix, for libraries that choose a format by it. What a killed
+    writer of the same path left behind is removed.
     """
     check_writable(path, overwrite=overwrite)
-    partial = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch(exist_ok=False)
-        try:
+        with _partial_for(path) as partial:
             yield partial
             if sync:
                 with partial.open("rb+") as file:
                     os.fsync(file.fileno())
             check_writable(path, overwrite=overwrite)  # a long job may have been overtaken
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise EventkitError(
             f"{path} could not be written: {cause}. Check the folder and its free space, "
             "or write somewhere else."
         ) from error
+
+
+def remove_partials(folder: Path) -> None:
+    """For a folder that nothing else is writing to."""
+    for partial in folder.glob(".partial-*"):
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _partial_for(path: Path) -> Iterator[Path]:
+    """A new file. A lock beside it that nobody holds shows that an earlier writer was killed."""
+    stem = f".partial-{zlib.crc32(os.fsencode(path.name)):08x}"
+    partial = path.with_name(f"{stem}-{secrets.token_hex(6)}{path.suffix}")
+    claim = path.with_name(stem)
+    was_left = claim.exists()
+    with ExitStack() as stack:
+        with suppress(filelock.Timeout, NotImplementedError):  # a living writer has it, or no locks
+            stack.enter_context(filelock.FileLock(claim, timeout=0))
+            stack.callback(_remove_if_allowed, claim)
+            for leftover in path.parent.glob(f"{stem}-*") if was_left else ():
+                leftover.unlink(missing_ok=True)
+        partial.touch(exist_ok=False)
+        stack.callback(partial.unlink, missing_ok=True)
+        yield partial
+
+
+def _remove_if_allowed(path: Path) -> None:
+    with suppress(OSError):  # Windows removes no open file, and there filelock does it later
+        path.unlink()

@@ -31,6 +31,10 @@ def encode_picture(picture: Picture) -> bytes:
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 
+def encode_losslessly(picture: Picture) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
 def resized(picture: Picture, size: tuple[int, int]) -> Picture:
     """The picture at `size` (width, height): itself if it has that size already."""
     width, height = size

@@ -54,10 +54,17 @@ class Recording:
     `EventkitWarning`. Some of it is known only after a pass over the file.
     """
 
-    def __init__(self, path: str | os.PathLike[str], options: ReadOptions | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        options: ReadOptions | None = None,
+        *,
+        reader: Reader | None = None,
+    ) -> None:
         self.path, self.options = Path(path), options or ReadOptions()
         with about(self.path):
-            self._reader = open_reader(self.path, self.options)
+            self._reader = reader or open_reader(self.path, self.options)
+        self.steps: list[dict[str, Any]] = []  # the filters and augmentations on the way
         self._untidy = False
         self._tally: Tally | None = None  # from the last whole pass
         self._n_events: int | None = None  # known after a partial pass too
@@ -84,6 +91,16 @@ class Recording:
         return self._survey().n_events if self._n_events is None else self._n_events
 
     @property
+    def states_size(self) -> bool:
+        """Whether the size is the file's or the user's word, and not inferred from the events."""
+        return self._reader.size is not None and not self._reader.size_is_guess
+
+    @property
+    def removed(self) -> dict[str, int]:
+        """How many events each of the `steps` has taken away."""
+        return {}
+
+    @property
     def notes(self) -> list[str]:
         notes = [*self._reader.notes.values(), *self._repair_notes]
         if self._tally and not self._tally.n_events:
@@ -100,17 +117,27 @@ class Recording:
 
     def chunks(self, start_us: int | None = None, end_us: int | None = None) -> Iterator[Events]:
         """The events with `start_us <= t < end_us`. A file with an index skips the others."""
-        size, window = (self.width, self.height), _window(start_us, end_us)
-        tally = Tally()
+        size = self.width, self.height
+        for chunk in self.stream(start_us, end_us):
+            yield Events.trusted(chunk, *size)
+        warn(self.fresh_notes(), self.path)
+
+    def stream(self, start_us: int | None = None, end_us: int | None = None) -> Iterator[Columns]:
+        """`chunks` as bare columns, with the notes left to the caller."""
+        window, tally = _window(start_us, end_us), Tally()
         with about(self.path):
             reader, skipped = self._narrowed(window)
             for chunk in checked(self._repaired(reader.spans(1)[0]), self._bounds, tally):
-                if events := Events.trusted(chunk, *size).between(*window):
-                    yield events
+                if (inside := chunk.take(slice(*chunk.t.searchsorted(window)))).size:
+                    yield inside
         self._n_events = tally.n_events + skipped
         if not skipped:
             self._tally = tally
-        warn(self.fresh_notes(), self.path)
+
+    def origin_us(self) -> int:
+        """The time of the file's first event, which relative times count from."""
+        first = next(self.stream(), None)
+        return int(first.t[0]) if first else 0
 
     def images(self) -> Iterator[Image]:
         """The camera's pictures, where the file has any."""

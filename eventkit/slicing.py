@@ -1,12 +1,13 @@
 """Where frames begin and end: by number, by duration, by event count or by explicit edges."""
 
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eventkit.checks import whole
 from eventkit.errors import EventkitError
 from eventkit.limits import MAX_FRAMES, MAX_TIME_US
 from eventkit.options import DEFAULT_FRAMES
@@ -60,7 +61,7 @@ class Slicing:
         for name in ("frames", "window_us", "count", "start_us", "end_us"):
             if (value := getattr(self, name)) is not None:
                 least = -MAX_TIME_US if name in ("start_us", "end_us") else 1
-                object.__setattr__(self, name, _whole(name, value, least))
+                object.__setattr__(self, name, whole(name, value, least))
         if self.start_us is not None and self.end_us is not None and self.start_us >= self.end_us:
             raise EventkitError("the end must come after the start.")
         if self.edges_us is not None:
@@ -75,6 +76,10 @@ class Slicing:
                 "or less than one frame's duration or event count."
             )
 
+    @property
+    def covers_all_by_time(self) -> bool:
+        return self.count is self.edges_us is self.start_us is self.end_us is None
+
     def settings(self) -> dict[str, Any]:
         """What was chosen, for JSON. Explicit edges are stored with the frames."""
         return {
@@ -84,9 +89,12 @@ class Slicing:
             and (field.name == "edges_us" or value != field.default)
         }
 
-    def window(self, first_us: int, last_us: int) -> tuple[int, int]:
-        """The start and end of what is framed, given the first and last event's times."""
-        origin = first_us if self.relative else 0
+    def window(self, first_us: int, last_us: int, origin_us: int | None = None) -> tuple[int, int]:
+        """The start and end of what is framed, given the first and last event's times.
+
+        Relative times count from `origin_us`, where filters may have removed the first event.
+        """
+        origin = 0 if not self.relative else first_us if origin_us is None else origin_us
         start = first_us if self.start_us is None else origin + self.start_us
         end = last_us + 1 if self.end_us is None else origin + self.end_us
         if start > last_us or end <= first_us or max(-start, end) > MAX_TIME_US + 1:
@@ -111,9 +119,9 @@ class Slicing:
         if self.overlap:
             width = round(length / (1 + (self.frames - 1) * (1 - self.overlap)))
             width = min(max(width, -(-length // self.frames)), length)
-            starts = start_us + _shares(length - width, max(self.frames - 1, 1))[: self.frames]
+            starts = start_us + shares(length - width, max(self.frames - 1, 1))[: self.frames]
             return Cuts(starts, starts + width)
-        edges = start_us + _shares(length, self.frames)
+        edges = start_us + shares(length, self.frames)
         return Cuts(edges[:-1], edges[1:])
 
     def by_count(self, n_events: int) -> Cuts:
@@ -130,19 +138,11 @@ class Slicing:
         return Cuts(starts, starts + size)
 
 
-def _shares(length: int, parts: int) -> NDArray[np.int64]:
+def shares(length: int, parts: int) -> NDArray[np.int64]:
     """ceil(k * length / parts) for k from 0 to `parts`, without overflow."""
-    whole, rest = divmod(length, parts)
+    each, rest = divmod(length, parts)
     k = np.arange(parts + 1)
-    return k * whole + (k * rest + parts - 1) // parts
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    is_whole = isinstance(value, Integral) or (isinstance(value, Real) and value % 1 == 0)
-    if not is_whole or not least <= int(value) <= MAX_TIME_US:
-        kind = "a whole number of at least 1" if least == 1 else "a whole number of microseconds"
-        raise EventkitError(f"{name} must be {kind}, not {value!r}.")
-    return int(value)
+    return k * each + (k * rest + parts - 1) // parts
 
 
 def _edges(values: ArrayLike) -> NDArray[np.int64]:

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -46,11 +46,8 @@ def number(cell: str) -> float | None:
     return float(cell.replace(",", ".")) if is_number else None
 
 
-def read_table(path: Path, *, usual_headers: Collection[str] = ()) -> Table:
-    """Read UTF-8 text with any usual delimiter, passing over titles, comments and blank rows.
-
-    A row that holds one of `usual_headers` is preferred as the header.
-    """
+def read_rows(path: Path) -> list[Row]:
+    """The rows of UTF-8 text with any usual delimiter, less the blank ones."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -64,6 +61,27 @@ def read_table(path: Path, *, usual_headers: Collection[str] = ()) -> Table:
         raise EventkitError(f"{path} is not a table ({error}). Save it as CSV UTF-8.") from error
     if not rows:
         raise EventkitError(f"{path} is empty. It needs a header row and a row for each item.")
+    _, last = rows[-1]
+    if len(last) == 1 and sum(number(word.strip("[]")) is not None for word in last[0].split()) > 1:
+        return [
+            (line, " ".join(cells).split()) for line, cells in rows
+        ]  # numbers, set off by spaces
+    return rows
+
+
+def read_table(
+    path: Path, *, usual_headers: Collection[str] = (), unnamed: Sequence[str] = ()
+) -> Table:
+    """Read a table, passing over titles, comments and blank rows.
+
+    A row that holds one of `usual_headers` is preferred as the header. A table of numbers may do
+    without one if its columns are `unnamed`'s.
+    """
+    rows = read_rows(path)
+    if unnamed and (bare := _without_header(rows, set(map(plain, usual_headers)))):
+        widest = max(len(cells) for _, cells in bare)
+        header = (0, [*unnamed, *[""] * widest][:widest])
+        return Table(path, _columns(path, header, bare), tuple(line for line, _ in bare))
     start = _header_row(
         [cells for _, cells in rows[:_ROWS_SNIFFED]], set(map(plain, usual_headers))
     )
@@ -72,6 +90,19 @@ def read_table(path: Path, *, usual_headers: Collection[str] = ()) -> Table:
     if not body:
         raise EventkitError(f"{path} has no rows below its header on line {header[0]}.")
     return Table(path, _columns(path, header, body), tuple(line for line, _ in body))
+
+
+def _without_header(rows: list[Row], usual: set[str]) -> list[Row]:
+    """The rows from the first that starts with a number, unless a header comes before it."""
+    for place, (_, cells) in enumerate(rows[:_ROWS_SNIFFED]):
+        if usual.intersection(map(plain, cells)):
+            break
+        if number(cells[0].partition(" ")[0]) is not None:
+            above = [cell for cell in rows[place - 1][1] if cell] if place else []
+            if len(above) >= len(cells) > 1:
+                break
+            return [(line, own if len(own) > 1 else own[0].split()) for line, own in rows[place:]]
+    return []
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:

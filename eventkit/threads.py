@@ -92,6 +92,20 @@ def thread_map(
     return [results[index] for index, _ in jobs]
 
 
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, each made on another thread while the one before it is in use. None ends them."""
+    if thread_count() == 1:
+        yield from items
+        return
+    coming = _pool().submit(next, items, None)
+    try:
+        while (item := coming.result()) is not None:
+            coming = _pool().submit(next, items, None)
+            yield item
+    finally:
+        wait([coming])
+
+
 def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map(function, items)`, worked a few items ahead on other threads."""
     ahead = thread_count()

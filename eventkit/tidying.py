@@ -16,6 +16,7 @@ from eventkit.events import Columns
 from eventkit.formats.reader import Misjudged
 from eventkit.kernel import kernel
 from eventkit.limits import MAX_TIME_US
+from eventkit.rows import in_time_order
 from eventkit.units import format_duration
 
 DISORDER_US = 20_000  # a longer step back is a clock reset
@@ -71,7 +72,7 @@ class Repairs:
     def apply(self, chunks: Iterable[Columns]) -> Iterator[Columns]:
         cleaned = (chunk for chunk in map(self._clean, chunks) if chunk.size)
         if self.on_reset == "sort":
-            yield _sorted(Columns.join(list(cleaned)))
+            yield in_time_order(Columns.join(list(cleaned)))
             return
         late, held_events = 0, 0
         for chunk in cleaned:
@@ -143,7 +144,7 @@ class Repairs:
             parts.insert(0, before.take(slice(cut, None)))
             if cut:
                 self._held.append(before.take(slice(cut)))
-        self._held.append(_sorted(Columns.join(parts)))
+        self._held.append(in_time_order(Columns.join(parts)))
 
     def _reset(self, index: int, from_us: int, to_us: int) -> EventkitError:
         return EventkitError(
@@ -158,10 +159,6 @@ def _absurd_time() -> EventkitError:
     return EventkitError(
         "it holds times thousands of years apart, so it is damaged. Copy it again."
     )
-
-
-def _sorted(chunk: Columns) -> Columns:
-    return chunk.take(np.argsort(chunk.t, kind="stable"))
 
 
 @kernel

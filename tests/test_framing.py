@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import eventkit as ek
-from eventkit.representations.counts import MOST, add_counts, merge_counts
+from eventkit.representations.counts import MOST, Counts, add_counts
 from tests.encoders import count_frames, dat, random_events, wide
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
@@ -127,7 +127,7 @@ def test_counts_pass_16_bits_and_are_refused_before_they_wrap():
     frame = np.zeros((2, 1, 1), np.int32)
     add_counts(frame, [at(1, 2).columns])
     with pytest.raises(ek.EventkitError, match="shorter frames"):
-        merge_counts(frame, np.full_like(frame, MOST - 1))
+        Counts().merge(frame, np.full_like(frame, MOST - 1))
 
 
 @quiet

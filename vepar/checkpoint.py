@@ -29,7 +29,7 @@ class Card(BaseModel):
     config: Config
     attributes: list[str]
     event_frames: int
-    store: str  # relative to the run folder
+    stores: list[str]  # relative to the run folder
     store_fingerprint: int
     store_settings: dict[str, Any]
     history: list[dict[str, float]] = []  # one row for each epoch behind these weights

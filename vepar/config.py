@@ -50,7 +50,7 @@ class Config(BaseModel):
     # Input
     height: Side = 256
     width: Side = 192
-    rgb_frames: int = Field(default=1, ge=1, le=5)
+    rgb_frames: int = Field(default=1, ge=0, le=5)  # 0 puts the events in the picture's place
     pixel_mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     pixel_std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
 
@@ -110,6 +110,11 @@ class Config(BaseModel):
         if not self.memory:
             return ()
         return ("rgb", "event") if self.banks == "both" else (self.banks,)
+
+    @property
+    def pictures(self) -> int:
+        """How many pictures the ViT takes."""
+        return max(self.rgb_frames, 1)
 
     @property
     def pass_size(self) -> int:

@@ -1,6 +1,7 @@
 """Batches from a store. Order and augmentation follow from the seed and the step alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import NamedTuple
 
@@ -33,8 +34,10 @@ class Batch(NamedTuple):
     labels: Tensor  # (B, C) int8
 
 
-def training_orders(samples: int, config: Config, first_step: int = 0) -> Iterator[Order]:
-    """The batches of all epochs from `first_step` on. Each epoch drops its last partial batch."""
+def training_orders(
+    samples: int, config: Config, first_step: int = 0, share: slice = slice(None)
+) -> Iterator[Order]:
+    """A `share` of each batch from `first_step` on. Each epoch drops its last partial batch."""
     steps = samples // config.batch_size
     for epoch in range(first_step // steps, config.epochs):
         shuffled = np.random.default_rng([config.seed, 0, epoch]).permutation(samples)
@@ -43,7 +46,7 @@ def training_orders(samples: int, config: Config, first_step: int = 0) -> Iterat
             rng = np.random.default_rng([config.seed, 1, step])
             indices = batches[step % steps].tolist()
             moves = [Move.drawn(rng, max_shift=config.max_shift, flip=config.flip) for _ in indices]
-            yield Order(indices, moves)
+            yield Order(indices[share], moves[share])
 
 
 def plain_orders(samples: int, config: Config) -> list[Order]:
@@ -61,7 +64,7 @@ class _Filler(Dataset[Tensor | EventkitError]):
     def __init__(self, samples: Store | Sequence[Sample], config: Config, slots: int) -> None:
         self.samples, self.rgb_frames = samples, config.rgb_frames
         rows, size = min(config.batch_size, len(samples)), (config.width, config.height)
-        arrays = Pictures.empty(slots * rows, size, config.rgb_frames, len(samples[0].frames))
+        arrays = Pictures.empty(slots * rows, size, config.pictures, len(samples[0].frames))
         self.rings = [torch.from_numpy(array).unflatten(0, (slots, rows)) for array in arrays]
 
     def __getitem__(self, job: tuple[int, Order]) -> Tensor | EventkitError:
@@ -77,7 +80,8 @@ class _Filler(Dataset[Tensor | EventkitError]):
     def _read(self, index: int) -> Sample:
         if isinstance(self.samples, Store):
             return self.samples.read(index, pictures=self.rgb_frames, lean=True)
-        return self.samples[index]
+        sample = self.samples[index]
+        return sample if self.rgb_frames else replace(sample, rgb=sample.rgb[:0])
 
 
 def load_batches(

@@ -1,5 +1,6 @@
 """Where the network runs, and in what precision."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,10 +14,11 @@ PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float
 
 def choose_device(name: str) -> torch.device:
     """`auto` is a GPU where there is one. Anything else is torch's name for a device."""
-    if name == "auto":
-        if torch.cuda.is_available():
-            return torch.device("cuda")
-        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    if name in ("auto", "cuda") and torch.cuda.is_available():
+        name = f"cuda:{os.environ.get('LOCAL_RANK', torch.cuda.current_device())}"  # torchrun's
+    elif name == "auto":
+        is_alone = os.environ.get("WORLD_SIZE", "1") == "1"
+        return torch.device("mps" if torch.backends.mps.is_available() and is_alone else "cpu")
     try:
         torch.zeros(1, device=name).cpu()
     except (RuntimeError, AssertionError, ImportError):  # each backend fails in its own way

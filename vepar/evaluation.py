@@ -1,12 +1,12 @@
 """What to score: a store's samples, and its attributes matched by name to the model's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError, warn
+from eventkit.store.index import labels_by_name
 from eventkit.store.reading import Store
 from vepar.checkpoint import Card
 from vepar.metrics import Scores
@@ -14,10 +14,10 @@ from vepar.splits import fingerprint, labelled, split_store
 
 
 def training_store(model_path: Path, card: Card) -> Store:
-    path = model_path.resolve().parent / card.store
-    if not path.is_dir():
-        raise EventkitError(f"the run's store is no longer at {path.resolve()}. Name a store.")
-    return Store(path.resolve())
+    paths = [(model_path.resolve().parent / place).resolve() for place in card.stores]
+    if gone := [path for path in paths if not path.is_dir()]:
+        raise EventkitError(f"the run's store is no longer at {gone[0]}. Name a store.")
+    return Store(*paths)
 
 
 def samples_to_score(store: Store, split: str, card: Card) -> Store:
@@ -35,17 +35,6 @@ def samples_to_score(store: Store, split: str, card: Card) -> Store:
             f"Its splits are {', '.join(store.splits)}; choose with --split."
         )
     return samples
-
-
-def labels_by_name(
-    labels: NDArray[np.int8], names: Sequence[str], wanted: list[str]
-) -> NDArray[np.int8]:
-    """Labels in columns `names`, put in the order `wanted`. An absent attribute is unknown."""
-    matched = np.full((len(labels), len(wanted)), -1, np.int8)
-    for column, name in enumerate(wanted):
-        if name in names:
-            matched[:, column] = labels[:, names.index(name)]
-    return matched
 
 
 def labels_to_score(samples: Store, attributes: list[str], ignore: Collection[str]) -> NDArray:

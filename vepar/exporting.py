@@ -71,7 +71,7 @@ def _noise(card: Card, batch_size: int) -> tuple[Tensor, ...]:
     config, rng = card.config, np.random.default_rng(batch_size)
     shapes = [
         (batch_size, count, config.height, config.width, 3)
-        for count in (config.rgb_frames, card.event_frames)
+        for count in (config.pictures, card.event_frames)
     ]
     return tuple(torch.from_numpy(rng.integers(256, size=s, dtype=np.uint8)) for s in shapes)
 

@@ -11,6 +11,7 @@ from eventkit.store.sample import Sample
 from vepar.config import Config
 from vepar.data import load_batches, plain_orders
 from vepar.model import Network
+from vepar.team import Team
 
 
 @torch.no_grad()
@@ -27,3 +28,19 @@ def infer_logits(
         logits.append(network(batch.rgb, batch.events).float().cpu())
         progress(len(logits), len(orders))
     return torch.cat(logits)
+
+
+def infer_together(
+    network: Network,
+    samples: Store,
+    config: Config,
+    team: Team,
+    progress: Progress = lambda done, total: None,
+) -> Tensor:
+    """The same on every process, of which exactly one has looked at each sample."""
+    logits = torch.empty(len(samples), len(samples.attributes))
+    own = samples.select(team.share)
+    parts = team.gathered(infer_logits(network, own, config, progress) if len(own) else logits[:0])
+    for rank, part in enumerate(parts):
+        logits[rank :: team.size] = part
+    return logits

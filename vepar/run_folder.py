@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 
 from eventkit.errors import EventkitError
+from eventkit.output import remove_partials
 from vepar.checkpoint import MODEL_NAME, Card, read_card
 from vepar.config import MACHINE_SETTINGS
 
@@ -75,8 +76,7 @@ class RunFolder:
                 raise EventkitError(
                     f"{self.path} could not be written: {error.strerror}. Choose another with -o."
                 ) from error
-            for leftover in self.path.glob(PARTIAL_FILES):
-                leftover.unlink()
+            remove_partials(self.path)
             try:
                 yield
             finally:
@@ -94,7 +94,7 @@ class RunFolder:
         was, now = (c.config.model_dump(exclude=set(MACHINE_SETTINGS)) for c in (found, wanted))
         changed = [key for key in was if was[key] != now[key]]
         if found.store_fingerprint != wanted.store_fingerprint:
-            difference, way_on = f"on other data ({found.store})", ""
+            difference, way_on = f"on other data ({', '.join(found.stores)})", ""
         elif changed:
             key = changed[0]
             difference = f"with other settings ({key} was {was[key]} and is now {now[key]})"

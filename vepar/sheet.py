@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from eventkit.model_input import event_pictures, still_pictures
 from eventkit.pictures import Picture, resized, spread
-from eventkit.representations.rendered import render
 from eventkit.store.sample import Sample
 from eventkit.viewing import layout
 
@@ -37,8 +37,9 @@ def prediction_sheet(
 
 
 def _fan(sample: Sample) -> Picture:
-    frames = render(sample.frames[spread(len(sample.frames), FAN_FRAMES)])
-    cards = [sample.rgb[spread(len(sample.rgb), 1)[0]], *frames]
+    events = event_pictures(sample)
+    rgb, frames = still_pictures(sample, events), events[spread(len(events), FAN_FRAMES)]
+    cards = [rgb[len(rgb) // 2], *frames]
     width, height = layout.size_within((frames.shape[2], frames.shape[1]), *TILE)
     fan = layout.blank(TILE[0] + FAN_RIGHT * FAN_FRAMES, height + FAN_UP * FAN_FRAMES)
     for depth, card in reversed(list(enumerate(cards))):

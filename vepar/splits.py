@@ -4,8 +4,10 @@ import zlib
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from eventkit.errors import EventkitError, counted, warn
+from eventkit.listing import listed
 from eventkit.store.reading import Store
 from vepar.config import Config
 
@@ -53,7 +55,15 @@ def check_trainable(store: Store, splits: Splits, config: Config) -> None:
             f"rgb_frames is {config.rgb_frames}, but the samples of {store.path} hold at most "
             f"{counted(pictures, 'RGB picture')}. Lower it, or build the store with more."
         )
-    notes = []
+    table = store.table
+    if len(lengths := sorted(table["n_frames"].unique())) > 1:
+        raise EventkitError(
+            f"the samples have from {lengths[0]} to {lengths[-1]} event frames, and the model "
+            "takes one number. Build the stores with the same --frames."
+        )
+    notes = _check_leaks(table) if len(store.paths) > 1 else []
+    if not pictures:
+        notes.append("there are no RGB pictures, so the events take their place")
     if unlabelled := len(store) - sum(map(len, splits)):
         notes.append(f"leaving out {counted(unlabelled, 'sample')} with no known label")
     if not len(splits.val):
@@ -63,6 +73,23 @@ def check_trainable(store: Store, splits: Splits, config: Config) -> None:
     if not len(splits.test):
         notes.append("there is no labelled test split, so the run ends without test scores")
     warn(notes, store.path.name)
+
+
+def _check_leaks(table: pd.DataFrame) -> list[str]:
+    """Between stores. A person's name may mean someone else in another store; a source does not."""
+    splits = table.groupby(["group", "source"])["split"].nunique()
+    if (splits > 1).any():
+        group, source = splits.idxmax()
+        raise EventkitError(
+            f"{group} of {source} is in different splits of these stores, which would inflate "
+            "scores. Build them with the same --split and --seed."
+        )
+    splits = table.groupby("group")["split"].nunique()
+    if names := splits.index[splits > 1].tolist():
+        return [
+            f"persons {listed(names)} are in different splits of the stores; taken as namesakes"
+        ]
+    return []
 
 
 def fingerprint(store: Store) -> int:

@@ -21,14 +21,19 @@ def scores_table(scores: Scores) -> str:
     return f"{lines}\n\n{overall_line(scores)}"
 
 
+def surest(chances: pd.Series) -> list[str]:
+    """`hat 0.93` for each attribute that a sample is judged to have, surest first."""
+    present = chances[chances > THRESHOLD].sort_values(ascending=False, kind="stable")
+    return [f"{attribute} {chance:.2f}" for attribute, chance in present.items()]
+
+
 def predictions_table(probabilities: pd.DataFrame) -> str:
-    """A line for each sample, with the attributes that it is judged to have, surest first."""
+    """A line for each sample."""
     table = probabilities.rename(index=_printable, columns=_printable)
     width = max(map(len, table.index))
     lines = []
     for name, row in table.iterrows():
-        present = row[row > THRESHOLD].sort_values(ascending=False, kind="stable")
-        words = ", ".join(f"{attribute} {chance:.2f}" for attribute, chance in present.items())
+        words = ", ".join(surest(row))
         lines.append(f"{name:{width}}  {words or f'(none above {THRESHOLD})'}")
     return "\n".join(lines)
 

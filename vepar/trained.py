@@ -3,22 +3,28 @@
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from eventkit.errors import EventkitError
+from eventkit.cropping.camera import CameraOptions
+from eventkit.cropping.tracks import Tracks
+from eventkit.errors import EventkitError, counted, warn
 from eventkit.model_input import check_sample
 from eventkit.model_sources import Gatherer, Input, Pending
 from eventkit.output import check_writable
 from eventkit.pictures import spread
+from eventkit.recording import Recording
 from eventkit.store.building import Progress
+from eventkit.store.index import labels_by_name
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from eventkit.threads import thread_map
-from eventkit.viewing.saving import save_picture
-from vepar import checkpoint, evaluation
+from eventkit.viewing.saving import check_video_name, save_picture
+from vepar import checkpoint, evaluation, tables
 from vepar.config import Config
 from vepar.device import choose_device
 from vepar.inference import infer_logits
@@ -64,6 +70,7 @@ class Model:
         samples = evaluation.samples_to_score(store, split, self.card)
         labels = evaluation.labels_to_score(samples, self.attributes, ignore)
         check_sample(samples[0], self.card.event_frames)
+        self._note_missing_rgb(int((samples.table["n_pictures"] == 0).sum()))
         logits = infer_logits(self.network, samples, self.config, progress)
         scores = score(logits.sigmoid().numpy(), labels, self.attributes)
         evaluation.note_one_sided(scores)
@@ -88,15 +95,23 @@ class Model:
         """
         if picture:
             check_writable(Path(picture), overwrite=overwrite)
-        gatherer = Gatherer(self.card.store_settings, self.card.event_frames, split, stills)
+        gatherer = Gatherer(
+            self.card.store_settings,
+            self.card.event_frames,
+            split,
+            stills,
+            self.config.rgb_frames > 0,
+        )
         pending, size = gatherer.gather(inputs), self.config.pass_size
         done: list[Pending] = []
+        without_rgb = 0
         rows = [np.empty((0, len(self.attributes)), np.float32)]
         for start in range(0, len(pending), size):
             batch, samples = pending[start : start + size], []
             for item, made in zip(batch, thread_map(self._make, batch), strict=True):
                 if isinstance(made, Sample):
                     done.append(item)
+                    without_rgb += not len(made.rgb)
                     samples.append(replace(made, labels=np.empty(0, np.int8)))
                 elif on_error:
                     on_error(made)
@@ -105,11 +120,58 @@ class Model:
             if samples:
                 rows.append(infer_logits(self.network, samples, self.config).sigmoid().numpy())
             progress(start + len(batch), len(pending))
+        self._note_missing_rgb(without_rgb)
         ids = pd.Index([item.id for item in done], name="id")
         probabilities = pd.DataFrame(np.concatenate(rows), ids, self.attributes)
         if picture and done:
             self._draw(Path(picture), done, probabilities, overwrite=overwrite)
         return probabilities
+
+    def predict_tracks(
+        self,
+        recording: Recording | Path | str,
+        boxes: Path | str,
+        *,
+        every: int = 1,
+        video: Path | str | None = None,
+        overwrite: bool = False,
+        progress: Progress = lambda done, total: None,
+        **camera: Any,
+    ) -> pd.DataFrame:
+        """Probabilities with a row for each track: the mean over its boxes, or `every` so many.
+
+        The boxes are cut as the training store's were. `video` names an MP4 to draw the result
+        on. The other keywords are `CameraOptions`'.
+        """
+        if video:
+            check_video_name(Path(video), overwrite=overwrite)
+        recording = recording if isinstance(recording, Recording) else Recording(recording)
+        settings, frames = self.card.store_settings, self.card.event_frames
+        tracks = Tracks(recording, Path(boxes), settings, frames, CameraOptions(**camera), every)
+        if skipped := tracks.skipped:
+            first = f"{skipped[0].id}: {skipped[0].reason}"
+            warn([f"left out {len(skipped):,} of the boxes. The first, {first}"], boxes)
+        self._note_missing_rgb(sum(spec.recipe.picture is None for spec in tracks.specs))
+        samples, rows, names = tracks.samples(), [], []
+        while batch := list(islice(samples, self.config.pass_size)):
+            rows.append(infer_logits(self.network, batch, self.config).sigmoid().numpy())
+            names += [sample.group for sample in batch]
+            progress(len(names), len(tracks.specs))
+        each_box = pd.DataFrame(np.concatenate(rows), pd.Index(names, name="id"), self.attributes)
+        probabilities = each_box.groupby("id", sort=False).mean()
+        if video:
+            words = {name: tables.surest(row) for name, row in probabilities.iterrows()}
+            tracks.draw(Path(video), words, overwrite=overwrite)
+        return probabilities
+
+    def _note_missing_rgb(self, samples: int) -> None:
+        if samples and self.config.rgb_frames:
+            warn(
+                [
+                    f"the model learnt from RGB pictures. Events take their place in "
+                    f"{counted(samples, 'sample')} with none, where it will be less accurate."
+                ]
+            )
 
     def _make(self, item: Pending) -> Sample | EventkitError:
         try:
@@ -126,7 +188,7 @@ class Model:
         with warnings.catch_warnings(action="ignore"):  # their notes have been given once
             samples = [done[row].make() for row in shown]
         labels = [
-            evaluation.labels_by_name(sample.labels[None], done[row].attributes, self.attributes)
+            labels_by_name(sample.labels[None], done[row].attributes, self.attributes)
             for row, sample in zip(shown, samples, strict=True)
         ]
         title = f"Predictions for {len(shown)} of {len(done):,}"

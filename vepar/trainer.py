@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from timm.utils import ModelEmaV3
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from eventkit.errors import EventkitError
 from vepar.config import Config
@@ -15,6 +17,7 @@ from vepar.data import Batch
 from vepar.device import choose_dtype, fastest_attention, mixed_precision
 from vepar.loss import weighted_bce
 from vepar.model import Network
+from vepar.team import ALONE, Team
 
 
 def learning_rate(config: Config, epochs_done: float) -> float:
@@ -44,13 +47,23 @@ class Trainer:
     """The network, its moving average and its optimiser."""
 
     def __init__(
-        self, network: Network, config: Config, positive_ratios: Tensor, steps_per_epoch: int
+        self,
+        network: Network,
+        config: Config,
+        positive_ratios: Tensor,
+        steps_per_epoch: int,
+        team: Team = ALONE,
     ) -> None:
         self.network, self.config, self.steps_per_epoch = network, config, steps_per_epoch
         self.ratios = positive_ratios.to(network.device)
         self.dtype = choose_dtype(config.precision, network.device)
         self.scaler = torch.amp.GradScaler(network.device.type, enabled=self.dtype == torch.float16)
         self.ema = ModelEmaV3(network)
+        self.team = team
+        # The buffers agree without a broadcast, and the banks among them are large.
+        self.shared = (
+            DistributedDataParallel(network, broadcast_buffers=False) if team.size > 1 else None
+        )
         self.optimiser = torch.optim.AdamW(
             _parameter_groups(network, config), weight_decay=config.weight_decay, fused=True
         )
@@ -75,15 +88,17 @@ class Trainer:
         return weighted_bce(logits.float(), labels, ratios, self.config.balance)
 
     def step(self, batch: Batch) -> None:
-        """Learn from one batch."""
+        """Learn from one batch, of which this is this process's share."""
         config, step = self.config, self.steps_done
         # With dropout seeded by the step, a resumed run needs no generator's state.
-        torch.manual_seed(int(np.random.default_rng([config.seed, 2, step]).integers(2**63)))
+        seeds = np.random.default_rng([config.seed, 2, step]).integers(2**63, size=self.team.size)
+        torch.manual_seed(int(seeds[self.team.rank]))
         self.network.train()
         self.optimiser.zero_grad()
-        parts = zip(*(tensor.split(config.pass_size) for tensor in batch), strict=True)
+        parts, size = self._parts(batch), sum(self.team.gathered(len(batch.labels)))
         with fastest_attention(self.network.device, self.dtype):
-            loss = sum(self._add_gradients(Batch(*part), len(batch.labels)) for part in parts)
+            losses = [self._add_gradients(part, size, is_last=part is parts[-1]) for part in parts]
+        loss = sum(self.team.gathered(sum(losses)))
 
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(
@@ -102,11 +117,20 @@ class Trainer:
         self.epoch_loss += (loss - self.epoch_loss) / (step % self.steps_per_epoch + 1)
         self.steps_done += 1
 
-    def _add_gradients(self, part: Batch, batch_size: int) -> float:
-        with self.autocast():
-            logits = self.network(part.rgb, part.events)
-        loss = self.loss(logits, part.labels) * len(logits) / batch_size
-        self.scaler.scale(loss).backward()
+    def _parts(self, batch: Batch) -> list[Batch]:
+        """Every process makes as many passes, since they normalise each one together."""
+        size = self.config.batch_size
+        passes = min(
+            math.ceil(size / self.config.pass_size), size // self.team.size, len(batch.labels)
+        )
+        return list(map(Batch, *(tensor.tensor_split(passes) for tensor in batch)))
+
+    def _add_gradients(self, part: Batch, batch_size: int, *, is_last: bool) -> float:
+        with self.shared.no_sync() if self.shared and not is_last else nullcontext():
+            with self.autocast():
+                logits = (self.shared or self.network)(part.rgb, part.events)
+            loss = self.loss(logits, part.labels) * len(logits) / batch_size
+            self.scaler.scale(loss * self.team.size).backward()  # the processes' mean is taken
         return loss.item()
 
     def _divergence(self, batch: Batch, loss: float) -> EventkitError:
@@ -133,8 +157,8 @@ class Trainer:
                 broken.append(names[layer])
 
         with torch.nn.modules.module.register_module_forward_hook(watch), self.autocast():
-            for part in zip(*(t.split(self.config.pass_size) for t in batch[:2]), strict=True):
-                self.network(*part)
+            for part in self._parts(batch):
+                self.network(part.rgb, part.events)
         return broken[0] if broken else None
 
     def state(self) -> dict[str, Tensor]:

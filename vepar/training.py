@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from vepar.checkpoint import Card
 from vepar.config import Config
 from vepar.data import load_batches, training_orders
 from vepar.device import choose_device, choose_dtype, mixed_precision
-from vepar.inference import infer_logits
+from vepar.inference import infer_together
 from vepar.loss import positive_ratios
 from vepar.metrics import Scores, score
 from vepar.model import Network
@@ -28,6 +28,7 @@ from vepar.model.weights import load_starting_weights
 from vepar.records import Row, best_row, write_records, write_text
 from vepar.run_folder import RunFolder
 from vepar.splits import Splits, check_trainable, fingerprint, split_store
+from vepar.team import Team, joined
 from vepar.trainer import Trainer
 
 SAVE_EVERY_S = 600  # within an epoch; every epoch's end is saved too
@@ -64,22 +65,32 @@ def train(
 
     `run` defaults to the store's name with `.run`, in the current folder, and `config` to the
     paper's. A run of other settings or data is refused unless `overwrite` is set. This seeds
-    torch's global generator.
+    torch's global generator. Under torchrun, the processes share each batch.
     """
     store = store if isinstance(store, Store) else Store(store)
     folder = RunFolder(Path(run or f"{store.path.resolve().name.removesuffix('.store')}.run"))
     watcher, config = watcher or Watcher(), fit_to_backbone(config or Config())
     splits = split_store(store, config)
-    check_trainable(store, splits, config)
-    config = config.changed({"batch_size": min(config.batch_size, len(splits.train))})
-    card = _new_card(store, config, folder)
-    with folder.claimed():
-        resuming = folder.started and not overwrite
+    if len(splits.train) and not splits.train.table["n_pictures"].any():
+        config = config.changed({"rgb_frames": 0})
+    with joined(choose_device(config.device)) as team, ExitStack() as stack:
+        team.led(lambda: check_trainable(store, splits, config))
+        config = config.changed({"batch_size": min(config.batch_size, len(splits.train))})
+        if config.batch_size < team.size:
+            raise EventkitError(
+                f"{team.size} processes cannot share batches of {config.batch_size}. "
+                "Raise batch_size, which counts the samples of all of them."
+            )
+        card = _new_card(store, config, folder)
+        team.led(lambda: stack.enter_context(folder.claimed()))
+        resuming = team.led(lambda: folder.started and not overwrite)
         if resuming:
-            card.history = folder.earlier_card(card).history
-            if folder.finished:
+            card.history = team.led(lambda: folder.earlier_card(card).history)
+            if team.led(lambda: folder.finished):
                 return Result(folder.path, len(card.history), None, was_finished=True)
-        run_ = _Run(folder, card, splits, watcher, resuming=resuming)
+        run_ = _Run(
+            folder, card, splits, watcher if team.leads else Watcher(), team, resuming=resuming
+        )
         run_.fit()
         return run_.finish()
 
@@ -95,16 +106,19 @@ def only_store(folder: Path) -> Path:
     raise EventkitError("this folder holds no store. Name one, or make one: eventkit simulate.")
 
 
-def _new_card(store: Store, config: Config, folder: RunFolder) -> Card:
+def _seen_from(folder: Path, path: Path) -> str:
     try:
-        place = os.path.relpath(store.path.resolve(), folder.path.resolve())
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:  # Windows has no relative path to another drive
-        place = str(store.path)
+        return path.as_posix()
+
+
+def _new_card(store: Store, config: Config, folder: RunFolder) -> Card:
     return Card(
         config=config,
         attributes=store.attributes,
         event_frames=len(store[0].frames),
-        store=Path(place).as_posix(),
+        stores=[_seen_from(folder.path, path) for path in store.paths],
         store_fingerprint=fingerprint(store),
         store_settings=store.settings,
     )
@@ -112,9 +126,17 @@ def _new_card(store: Store, config: Config, folder: RunFolder) -> Card:
 
 class _Run:
     def __init__(
-        self, folder: RunFolder, card: Card, splits: Splits, watcher: Watcher, *, resuming: bool
+        self,
+        folder: RunFolder,
+        card: Card,
+        splits: Splits,
+        watcher: Watcher,
+        team: Team,
+        *,
+        resuming: bool,
     ) -> None:
         self.folder, self.card, self.splits, self.watcher = folder, card, splits, watcher
+        self.team = team
         self.config = config = card.config
         self.device = choose_device(config.device)
         dtype = choose_dtype(config.precision, self.device)
@@ -125,29 +147,39 @@ class _Run:
             f"and {len(splits.test):,} for the test; {counted(len(card.attributes), 'attribute')}\n"
             f"{sum(p.numel() for p in network.parameters()) / 1e6:.1f}M parameters, "
             f"on {self.device} in {str(dtype).removeprefix('torch.')}, into {folder.path}"
+            + (f", with {team.size} processes" if team.size > 1 else "")
         )
         if not resuming:
-            load_starting_weights(network.backbone.vit, config)
-            if config.memory:
-                with watcher.stage("Banks") as progress, mixed_precision(self.device, dtype):
-                    network.set_banks(build_banks(network, splits.train, config, progress))
+            network.load_weights(team.led(lambda: self._starting_weights(network, dtype)))
 
         ratios = positive_ratios(torch.from_numpy(splits.train.labels))
-        self.trainer = Trainer(network, config, ratios, len(splits.train) // config.batch_size)
+        self.trainer = Trainer(
+            network, config, ratios, len(splits.train) // config.batch_size, team
+        )
         if resuming:
             self.trainer.restore(checkpoint.read_tensors(folder.state))
             watcher.say(f"Resuming after {counted(self.trainer.steps_done, 'step')}")
-        else:
-            self._save_state()
-        if not card.history:
-            folder.clear()
-        write_text(folder.config, config.to_toml())
         self.saved_at, self.recorded_at = time.monotonic(), -float("inf")
+        team.led(lambda: self._prepare_folder(resuming=resuming))
+
+    def _starting_weights(self, network: Network, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+        load_starting_weights(network.backbone.vit, self.config)
+        if self.config.memory:
+            with self.watcher.stage("Banks") as progress, mixed_precision(self.device, dtype):
+                network.set_banks(build_banks(network, self.splits.train, self.config, progress))
+        return {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+
+    def _prepare_folder(self, *, resuming: bool) -> None:
+        if not resuming:
+            self._save_state()
+        if not self.card.history:
+            self.folder.clear()
+        write_text(self.folder.config, self.config.to_toml())
 
     def fit(self) -> None:
         trainer, train = self.trainer, self.splits.train
         first_step, last_step = trainer.steps_done, self.config.epochs * trainer.steps_per_epoch
-        orders = training_orders(len(train), self.config, first_step)
+        orders = training_orders(len(train), self.config, first_step, self.team.share)
         started = time.monotonic()
         with self.watcher.stage("Training") as progress:
             for batch in load_batches(train, orders, self.config, self.device):
@@ -158,41 +190,49 @@ class _Run:
                 if trainer.steps_done % trainer.steps_per_epoch == 0:
                     row = self._end_epoch(rate)
                     self._report(row, seconds_left=(time.monotonic() - started) * left / done)
-                elif time.monotonic() - self.saved_at > SAVE_EVERY_S:
+                elif self.team.leads and time.monotonic() - self.saved_at > SAVE_EVERY_S:
                     self._save_state()
 
     def finish(self) -> Result:
-        write_records(self.folder, self.card.history)
         test, scores = self.splits.test, None
         if len(test):
             # From the saved file and in full precision, so that `vepar eval` says the same.
             network = self.trainer.average
             network.load_weights(checkpoint.read_tensors(self.folder.model))
             with self.watcher.stage("Test") as progress:
-                logits = infer_logits(network, test, self.config, progress)
+                logits = infer_together(network, test, self.config, self.team, progress)
             scores = score(logits.sigmoid().numpy(), test.labels, test.attributes)
+        self.team.led(lambda: self._close_folder(scores))
+        return Result(self.folder.path, int(best_row(self.card.history)["epoch"]), scores)
+
+    def _close_folder(self, scores: Scores | None) -> None:
+        write_records(self.folder, self.card.history)
+        if scores:
             write_text(self.folder.test_scores, json.dumps(scores.to_dict(), indent=1) + "\n")
         self.folder.state.unlink()
-        return Result(self.folder.path, int(best_row(self.card.history)["epoch"]), scores)
 
     def _end_epoch(self, rate: float) -> Row:
         history, trainer = self.card.history, self.trainer
         row = {"epoch": len(history) + 1, "learning_rate": rate, "loss": trainer.epoch_loss}
         history.append(row := row | self._validate())
-        if best_row(history) is row:
-            checkpoint.save(self.folder.model, self.card, trainer.average.state_dict())
+        self.team.led(self._save_epoch)
+        return row
+
+    def _save_epoch(self) -> None:
+        history = self.card.history
+        if best_row(history) is history[-1]:
+            checkpoint.save(self.folder.model, self.card, self.trainer.average.state_dict())
         self._save_state()
         if time.monotonic() - self.recorded_at > RECORD_EVERY_S:
             write_records(self.folder, history)
             self.recorded_at = time.monotonic()
-        return row
 
     def _validate(self) -> Row:
         val, trainer = self.splits.val, self.trainer
         if not len(val):
             return {}
         with trainer.autocast():
-            logits = infer_logits(trainer.average, val, self.config)
+            logits = infer_together(trainer.average, val, self.config, self.team)
         loss = trainer.loss(logits, torch.from_numpy(val.labels)).item()
         scores = score(logits.sigmoid().numpy(), val.labels, val.attributes).overall()
         return {f"val_{name}": value for name, value in {"loss": loss, **scores}.items()}

@@ -31,7 +31,7 @@ class Commands(click.Group):
 @click.group(
     cls=Commands,
     package="eventkit_cli.eventkit_commands",
-    names=["frame", "simulate", "convert", "info", "show", "check", "demo"],
+    names=["frame", "simulate", "import", "crop", "convert", "info", "show", "check", "demo"],
 )
 @click.version_option(package_name="eventkit-vepar")
 def eventkit() -> None:

@@ -30,7 +30,7 @@ DURATION = Parsed("duration", parse_duration)
 SIZE = Parsed("WxH", parse_size)
 
 
-def _bundle(name: str, build: Callable[..., Any], options: dict[str, Command]) -> Command:
+def bundle(name: str, build: Callable[..., Any], options: dict[str, Command]) -> Command:
     """A decorator that adds `options` and hands the command one argument built from them."""
 
     def decorate(command: Command) -> Command:
@@ -48,7 +48,7 @@ def _bundle(name: str, build: Callable[..., Any], options: dict[str, Command]) -
 
 
 # Gives the command `reading: ReadOptions`.
-reading_options = _bundle(
+reading_options = bundle(
     "reading",
     ReadOptions,
     {
@@ -130,10 +130,10 @@ _PART = {
 }
 
 # Gives the command `part`, the keywords start_us, end_us and relative.
-part_options = _bundle("part", _part, _PART)
+part_options = bundle("part", _part, _PART)
 
 # Gives the command `slicing: Slicing`.
-slicing_options = _bundle(
+slicing_options = bundle(
     "slicing",
     _slicing,
     {

@@ -124,6 +124,7 @@ class Aedat2(WordReader):
             return None
         for size in DAVIS_CHIPS:
             if width <= size[0] and height <= size[1]:
+                self.size_is_guess = True
                 self.notes["size"] = (
                     f"the file states no sensor size; took {size[0]} x {size[1]}, the smallest "
                     "DAVIS that fits (--size or size= overrides it)"

@@ -49,6 +49,7 @@ class Reader(ABC):
     """
 
     format: str
+    size_is_guess = False  # a size that decoding needs, and that the file does not state
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.options = path, options

@@ -1,1 +1,1 @@
-"""What events are turned into: counts and rendered colour frames."""
+"""What the events of a frame are turned into: counts, colours, voxel grids, time surfaces."""

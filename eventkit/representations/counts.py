@@ -1,56 +1,156 @@
-"""Counts: how many OFF and ON events fell on each pixel."""
+"""Counts of the OFF and ON events at each pixel, and the representations made from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eventkit.checks import whole
 from eventkit.errors import EventkitError
 from eventkit.events import Columns
 from eventkit.kernel import kernel
+from eventkit.options import DEFAULT_HISTOGRAM_BINS
+from eventkit.representations.base import Representation, Size, duration
+from eventkit.slicing import Cuts, shares
 
 MOST = np.iinfo(np.int32).max
+MOST_BINS = 10_000
 BLOCK = 512
 
 
-def add_counts(frame: NDArray[np.int32], pieces: Iterable[Columns]) -> int:
-    """Count tidy events into a blank (2, H, W) frame of their sensor. Returns how many."""
+@dataclass(frozen=True)
+class Counts(Representation):
+    """(2, H, W) int32: channel 0 counts OFF events and channel 1 ON."""
+
+    kind = "counts"
+
+    def add(self, tally: NDArray, pieces: Iterable[Columns], start_us: int, end_us: int) -> None:
+        add_counts(tally, pieces)
+
+    def merge(self, tally: NDArray, other: NDArray) -> None:
+        tally += other
+        _check_range(tally)
+
+    def stack(self, events: Columns, size: Size, times: Cuts) -> NDArray:
+        if self.kind != "counts" or events.size > MOST:
+            return super().stack(events, size, times)
+        frames = self.blank_stack(times.starts.size, size)
+        count_rows(frames, events, *map(events.t.searchsorted, times))
+        return frames
+
+
+@dataclass(frozen=True)
+class Binary(Counts):
+    """(2, H, W) uint8: 1 where a pixel had an OFF event, and where it had an ON event."""
+
+    kind, dtype = "binary", np.uint8
+
+    def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
+        return (tally > 0).view(np.uint8)
+
+
+@dataclass(frozen=True)
+class Histogram(Counts):
+    """RVT's stacked histogram, (2 * bins, H, W) int32: the OFF bins in time order, then the ON.
+
+    Counts are capped at `cutoff` if one is given. RVT uses 10.
+    """
+
+    bins: int = DEFAULT_HISTOGRAM_BINS
+    cutoff: int | None = None
+
+    kind, timed = "histogram", True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bins", whole("bins", self.bins, 1, MOST_BINS))
+        if self.cutoff is not None:
+            object.__setattr__(self, "cutoff", whole("cutoff", self.cutoff, 1, MOST))
+
+    @property
+    def channels(self) -> int:
+        return 2 * self.bins
+
+    def add(self, tally: NDArray, pieces: Iterable[Columns], start_us: int, end_us: int) -> None:
+        edges = start_us + shares(duration(start_us, end_us), self.bins)
+        edges[-1] += 1  # the last bin takes the last microsecond too
+        plane = tally[0].size
+        for x, y, t, p in _within_range(tally, pieces):
+            rows = t.searchsorted(edges)
+            _count_runs(x, y, p, rows[:-1], rows[1:], tally, plane, self.bins * plane)
+
+    def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
+        return tally if self.cutoff is None else np.minimum(tally, self.cutoff, out=tally)
+
+    @staticmethod
+    def planes(frames: NDArray) -> NDArray:
+        return frames.reshape(len(frames), 2, -1, *frames.shape[2:]).sum(2, dtype=np.int32)
+
+
+def add_counts(frame: NDArray[np.int32], pieces: Iterable[Columns]) -> None:
+    """Count tidy events into a blank (2, H, W) frame of their sensor."""
+    _, height, width = frame.shape
+    cells = frame.reshape(-1)
+    for piece in _within_range(frame, pieces):
+        _count(piece.x, piece.y, piece.p, cells, height * width, width)
+
+
+def count_rows(frames: NDArray[np.int32], events: Columns, firsts: NDArray, stops: NDArray) -> None:
+    """Count the rows `firsts[k]:stops[k]` of at most `MOST` events into frame k of a stack."""
+    _, channels, height, width = frames.shape
+    plane = height * width
+    between = plane if channels == 2 else 0  # one channel takes both polarities
+    _count_runs(events.x, events.y, events.p, firsts, stops, frames, channels * plane, between)
+
+
+def _within_range(tally: NDArray[np.int32], pieces: Iterable[Columns]) -> Iterator[Columns]:
+    """The events, with a look at the tally whenever enough have gone into it to wrap a count."""
     total = unchecked = 0
     for piece in pieces:
         for start in range(0, piece.size, MOST):
             part = piece if piece.size <= MOST else piece.take(slice(start, start + MOST))
             if unchecked + part.size > MOST:
-                unchecked = _check_range(frame)
-            _count(part.x, part.y, part.p, frame)
+                _check_range(tally)
+                unchecked = 0
+            yield part
             unchecked += part.size
         total += piece.size
     if total > MOST:
-        _check_range(frame)
-    return total
+        _check_range(tally)
 
 
-def merge_counts(frame: NDArray[np.int32], other: NDArray[np.int32]) -> None:
-    frame += other
-    _check_range(frame)
-
-
-def _check_range(frame: NDArray[np.int32]) -> int:
+def _check_range(frame: NDArray[np.int32]) -> None:
     """A count that has passed the range by less than its size shows as negative."""
     if frame.min() < 0:
         raise EventkitError(
             f"one pixel has more than {MOST:,} events in one frame. Choose shorter frames."
         )
-    return 0
 
 
 @kernel
-def _count(x: NDArray, y: NDArray, p: NDArray, frame: NDArray) -> None:
+def _count(x: NDArray, y: NDArray, p: NDArray, cells: NDArray, off_to_on: int, width: int) -> None:
     # Working out a block's places first, in a loop that vectorises, is 1.8 times as fast.
-    _, height, width = frame.shape
-    cells, places = frame.reshape(-1), np.empty(BLOCK, np.uint32)
+    places = np.empty(BLOCK, np.uint32)
     for start in range(0, x.size, BLOCK):
         xs, ys, ps = x[start : start + BLOCK], y[start : start + BLOCK], p[start : start + BLOCK]
         for i in range(xs.size):
-            places[i] = (np.uint32(ps[i]) * np.uint32(height) + ys[i]) * np.uint32(width) + xs[i]
+            places[i] = ps[i] * np.uint32(off_to_on) + ys[i] * np.uint32(width) + xs[i]
         for i in range(xs.size):
             cells[places[i]] += 1
+
+
+@kernel
+def _count_runs(
+    x: NDArray,
+    y: NDArray,
+    p: NDArray,
+    firsts: NDArray,
+    stops: NDArray,
+    out: NDArray,
+    run_to_run: int,
+    off_to_on: int,
+) -> None:
+    cells = out.reshape(-1)
+    for k in range(firsts.size):
+        rows = slice(firsts[k], stops[k])
+        _count(x[rows], y[rows], p[rows], cells[k * run_to_run :], off_to_on, out.shape[-1])

@@ -1,15 +1,36 @@
 """Event frames as the flat colour pictures that the model takes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.kernel import kernel
+from eventkit.representations.counts import Counts
 
 # The palette of EventPAR's published frames, as RGB.
 GROUND = (255, 255, 255)
 ON = (220, 30, 30)
 OFF = (30, 30, 200)
+
+
+@dataclass(frozen=True)
+class Rendered(Counts):
+    """(3, H, W) uint8 RGB: blue where a pixel had an OFF event, else red for ON, else white."""
+
+    kind, dtype, ground = "rendered", np.uint8, GROUND[0]
+
+    @property
+    def channels(self) -> int:
+        return 3
+
+    @property
+    def tally_channels(self) -> int:
+        return 2
+
+    def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
+        return np.ascontiguousarray(render(tally[None])[0].transpose(2, 0, 1))
 
 
 @kernel

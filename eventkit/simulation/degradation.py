@@ -7,8 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from eventkit.checks import check_choice
 from eventkit.simulation.pictures import Picture, as_picture
-from eventkit.simulation.settings import DEGRADATIONS, check_choice, check_seed
+from eventkit.simulation.settings import DEGRADATIONS, check_seed
 
 _GAMMA = 2.2
 _LIGHT_OF_LEVEL = ((np.arange(256) / 255) ** _GAMMA).astype(np.float32)

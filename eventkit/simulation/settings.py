@@ -1,11 +1,10 @@
 """The simulator's settings, presets and defaults. Imports nothing heavy."""
 
-import difflib
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 
+from eventkit.checks import check_choice
 from eventkit.errors import EventkitError
 
 INTERPOLATIONS = ("none", "blend", "flow")
@@ -82,15 +81,6 @@ def pixel_settings(preset: str = DEFAULT_PRESET, **overrides: float) -> PixelSet
     for name in overrides:
         check_choice("setting", name, SETTINGS)
     return replace(PRESETS[preset], **overrides)
-
-
-def check_choice(noun: str, name: str, choices: Collection[str]) -> None:
-    """Refuse a name that is not among `choices`, suggesting the nearest."""
-    if isinstance(name, str) and name in choices:
-        return
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    way_out = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(choices)}."
-    raise EventkitError(f"there is no {noun} {name!r}. {way_out}")
 
 
 def check_seed(seed: int) -> None:

@@ -7,6 +7,7 @@ from operator import length_hint
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eventkit.checks import check_choice
 from eventkit.errors import EventkitError, counted
 from eventkit.events import Columns, Events
 from eventkit.limits import MAX_TIME_US
@@ -21,7 +22,6 @@ from eventkit.simulation.settings import (
     PRESETS,
     SETTINGS,
     PixelSettings,
-    check_choice,
     check_seed,
     pixel_settings,
 )

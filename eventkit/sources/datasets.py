@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from eventkit.checks import check_choice
 from eventkit.errors import EventkitError, warn
-from eventkit.simulation.settings import check_choice
 from eventkit.sources.clips import Cutter
-from eventkit.sources.folders import find_beside
-from eventkit.sources.items import Layout
+from eventkit.sources.folders import find_beside, find_labels, store_name
+from eventkit.sources.items import Layout, labelled
 from eventkit.sources.labels import Label, Labels
 from eventkit.sources.layouts import LAYOUTS, recognise
 from eventkit.sources.making import SampleSimulator
@@ -65,7 +65,7 @@ def simulate_dataset(
         **chosen.settings(),
     }
     return build_store(
-        output or f"{Path(os.path.normpath(root.absolute())).name}.store",
+        output or store_name(root),
         specs,
         OneByOne(SampleSimulator(chosen)),
         attributes=attributes,
@@ -81,11 +81,7 @@ def _identify(
     root: Path, name: str | None, labels: PathLike | Literal[False] | None
 ) -> tuple[Layout, Path | None]:
     """The layout and the label file, where the user has not named them."""
-    label_file = Path(labels) if labels else None
-    if label_file and not label_file.is_file():
-        raise EventkitError(f"{label_file} is not an existing file. Check --labels.")
-    if labels is None:
-        label_file = find_beside(root, "labels.csv")
+    label_file = find_labels(root, labels)
     if name:
         check_choice("layout", name, LAYOUTS)
     layout = LAYOUTS[name] if name else recognise(root, label_file)
@@ -115,31 +111,11 @@ def _specs(
         warn(labels.notes, label_file)
     specs = []
     for item, cut in clips.items():
-        if (label := labels.by_name.get(item.name)) is None:
-            skipped.append(
-                Skipped(item.id, f"it has no label in {label_file and label_file.name}.")
-            )
+        spec = labelled(item, labels, label_file)
+        if isinstance(spec, Skipped):
+            skipped.append(spec)
             continue
-        # People often carve val out of a train folder. Anything else is a mistake.
-        if (
-            item.split
-            and label.split not in ("", item.split)
-            and (item.split, label.split) != ("train", "val")
-        ):
-            raise EventkitError(
-                f"{label_file} puts {item.source} in {label.split}, but its folder says "
-                f"{item.split}. Make them agree."
-            )
         for number, (files, clip) in enumerate(cut):
-            specs.append(
-                Spec(
-                    id=item.id if options.samples == 1 else f"{item.id}#{number}",
-                    source=item.source,
-                    group=label.person or item.person or item.id,
-                    split=label.split or item.split,
-                    labels=label.values,
-                    files=files,
-                    recipe=clip,
-                )
-            )
+            name = item.id if options.samples == 1 else f"{item.id}#{number}"
+            specs.append(replace(spec, id=name, files=files, recipe=clip))
     return specs, labels.attributes, skipped

@@ -1,12 +1,14 @@
 """Walks a dataset's folders, and knows the names that people give them."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from eventkit.errors import EventkitError
+from eventkit.options import RECORDING_SUFFIXES
 from eventkit.pictures import PICTURE_SUFFIXES
 from eventkit.store.plan import PLAN_NAME, is_store
 
@@ -14,6 +16,7 @@ VIDEO_SUFFIXES = frozenset(
     {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
 )
 MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
+FILE_SUFFIXES = MEDIA_SUFFIXES | RECORDING_SUFFIXES
 
 _SPLIT_NAMES = {
     "train": "train training trainval bbox_train bounding_box_train",
@@ -85,6 +88,29 @@ def find_beside(root: Path, *names: str) -> Path | None:
             if (path := Path(place, name)).is_file():
                 return path
     return None
+
+
+def find_labels(
+    root: Path, labels: str | os.PathLike[str] | Literal[False] | None, *published: str
+) -> Path | None:
+    """The label file that the user has named or refused, or else one beside the data."""
+    if labels is None:
+        return find_beside(root, "labels.csv", *published)
+    if labels and not Path(labels).is_file():
+        raise EventkitError(f"{labels} is not an existing file. Check --labels.")
+    return Path(labels) if labels else None
+
+
+def store_name(root: Path) -> str:
+    return f"{Path(os.path.normpath(root.absolute())).name}.store"
+
+
+def read_file(path: str) -> bytes:
+    try:
+        with io.FileIO(path) as file:
+            return file.readall()
+    except OSError as error:
+        raise EventkitError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def split_named(name: str) -> str:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from eventkit.errors import EventkitError
 from eventkit.sources.labels import Labels, read_labels
 from eventkit.sources.options import USUAL_FPS
+from eventkit.store.plan import Skipped, Spec
 
 
 class Item(NamedTuple):
@@ -25,6 +27,24 @@ class Footage(NamedTuple):
     folder: Path
     names: Sequence[str]
     is_tracklet: bool = False
+
+
+def labelled(item: Item, labels: Labels, label_file: Path | None) -> Spec | Skipped:
+    """An item's spec, as yet without its files and recipe."""
+    if (label := labels.by_name.get(item.name)) is None:
+        return Skipped(item.id, f"it has no label in {label_file and label_file.name}.")
+    # People often carve val out of a train folder. Anything else is a mistake.
+    if (
+        item.split
+        and label.split not in ("", item.split)
+        and (item.split, label.split) != ("train", "val")
+    ):
+        raise EventkitError(
+            f"{label_file} puts {item.source} in {label.split}, but its folder says "
+            f"{item.split}. Make them agree."
+        )
+    group = label.person or item.person or item.id
+    return Spec(item.id, item.source, group, label.split or item.split, label.values)
 
 
 def own_labels(path: Path, items: Sequence[Item]) -> Labels:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from eventkit.errors import EventkitError, counted
 from eventkit.listing import listed
 from eventkit.sources.attributes import attributes_of
-from eventkit.sources.folders import MEDIA_SUFFIXES, split_named, split_of
+from eventkit.sources.folders import FILE_SUFFIXES, split_named, split_of
 from eventkit.sources.naming import Names, Parts, loose, parts_of
 from eventkit.tables import Table, number, read_table
 
@@ -56,7 +56,7 @@ def id_header(table: Table) -> str:
 
 
 def _is_file(name: str) -> bool:
-    return name.lower().endswith(tuple(MEDIA_SUFFIXES))
+    return name.lower().endswith(tuple(FILE_SUFFIXES))
 
 
 def read_labels(path: Path, names: Collection[str]) -> Labels:

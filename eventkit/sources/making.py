@@ -1,6 +1,5 @@
 """Makes one sample: reads a clip, simulates its events and encodes its pictures."""
 
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +16,7 @@ from eventkit.simulation.pictures import luma
 from eventkit.simulation.steadying import steady
 from eventkit.simulation.stills import move_still
 from eventkit.sources.clips import Clip
+from eventkit.sources.folders import read_file
 from eventkit.sources.options import SimulationOptions
 from eventkit.sources.video import Video
 from eventkit.store.plan import Spec
@@ -27,7 +27,7 @@ class _Files:
     """A clip of picture files. Events need only grey, which JPEG gives for half the work."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._paths, self._encoded = paths, [_read(path) for path in paths]
+        self._paths, self._encoded = paths, [read_file(path) for path in paths]
         self.greys = [
             decode_picture(encoded, path, grey=True)
             for encoded, path in zip(self._encoded, paths, strict=True)
@@ -114,11 +114,3 @@ def stored_picture(picture: Picture, options: SimulationOptions, seed: int) -> b
     if options.degrade:
         picture = degrade(picture, options.degrade, seed=seed)
     return encode_picture(picture)
-
-
-def _read(path: str) -> bytes:
-    try:
-        with io.FileIO(path) as file:
-            return file.readall()
-    except OSError as error:
-        raise EventkitError(f"{path} cannot be read: {error.strerror}.") from error

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from eventkit.sources.folders import MEDIA_SUFFIXES
+from eventkit.sources.folders import FILE_SUFFIXES
 
 Parts = tuple[str, ...]
 
@@ -19,7 +19,7 @@ def loose(part: str) -> str:
     """Without case, a file's suffix or a number's extra zeros: `007.JPG` and `7.0` are `7`."""
     part = part.casefold()
     stem, dot, suffix = part.rpartition(".")
-    if dot + suffix in MEDIA_SUFFIXES:
+    if dot + suffix in FILE_SUFFIXES:
         part = stem
     whole = re.fullmatch(r"0*(\d+)(?:[.,]0{1,2})?", part)
     return whole[1] if whole else part

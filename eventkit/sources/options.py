@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
+from eventkit.checks import check_choice
 from eventkit.errors import EventkitError
 from eventkit.limits import MAX_FRAMES, check_sensor_size
 from eventkit.simulation.settings import (
@@ -11,7 +12,6 @@ from eventkit.simulation.settings import (
     DEGRADATIONS,
     INTERPOLATIONS,
     PixelSettings,
-    check_choice,
     check_seed,
     pixel_settings,
 )

@@ -66,7 +66,7 @@ def simulate_video(
     shape, n_events = (len(starts), 2, nothing.height, nothing.width), 0
     with whole_file(path, overwrite=overwrite) as partial, create_hdf5(partial) as file:
         with FrameWriter(file, shape) as writer:
-            counter = _Counter(writer, edges_us)
+            counter = _Counter(writer, edges_us, shape[1:])
             for done, events in enumerate(chunks, 2):
                 counter.add(events)
                 n_events += len(events)
@@ -113,16 +113,18 @@ def _simulated(
 class _Counter:
     """Counts a stream of events into frames, one at a time."""
 
-    def __init__(self, writer: FrameWriter, edges_us: NDArray[np.int64]) -> None:
+    def __init__(
+        self, writer: FrameWriter, edges_us: NDArray[np.int64], shape: Sequence[int]
+    ) -> None:
         self._writer, self._edges_us = writer, edges_us
-        self._index, self._frame = 0, writer.blank(0)
+        self._index, self._frame = 0, np.zeros(shape, np.int32)
 
     def add(self, events: Events) -> None:
         while len(events):
             index = int(self._edges_us.searchsorted(events.t[0], "right")) - 1
             if index != self._index:
                 self.close()
-                self._index, self._frame = index, self._writer.blank(index)
+                self._index, self._frame = index, np.zeros_like(self._frame)
             end_us = self._edges_us[index + 1]
             add_counts(self._frame, [events.between(end_us=end_us).columns])
             events = events.between(end_us)

@@ -2,12 +2,12 @@
 
 import json
 import os
-import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed, wait
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,14 @@ import filelock
 import numpy as np
 
 from eventkit.errors import EventkitError
-from eventkit.store.index import Index, index_of, write_index
+from eventkit.store.index import Index, index_of, read_index, write_index
 from eventkit.store.plan import INDEX_NAME, PLAN_NAME, SHARDS_NAME, Plan, Skipped, Spec, is_store
 from eventkit.store.reading import Store
+from eventkit.store.report import Report
 from eventkit.store.sample import Content
 from eventkit.store.shard import Shard
-from eventkit.store.workers import local_workers
+from eventkit.store.tasks import Maker, ShardWriter, Task, write_shards
 
-# A maker gets a whole shard's specs, so that it can serve them from one pass over a recording.
-Maker = Callable[[Sequence[Spec]], Iterable[Content | Skipped]]
 Progress = Callable[[float, float], None]
 
 LOCK_NAME = ".lock"
@@ -62,6 +61,7 @@ def build_store(
     attributes: Sequence[str] = (),
     settings: Mapping[str, Any],
     skipped: Sequence[Skipped] = (),
+    together: Callable[[Spec], Hashable] | None = None,
     executor: Executor | None = None,
     overwrite: bool = False,
     progress: Progress = lambda done, total: None,
@@ -71,7 +71,8 @@ def build_store(
     `maker` is picklable, and yields one result for each spec, in order. `settings` is all else
     that decides the content, as JSON. `skipped` are the items for which there is no spec. A store
     of another plan is refused unless `overwrite` is set. This machine's cores do the work
-    unless an `executor` is given, whose workers must see `path` and the specs' files.
+    unless an `executor` is given, whose workers must see `path` and the specs' files. Shards whose
+    first specs have the same `together` key are made by one call of the maker.
     """
     path = Path(path)
     if not specs:
@@ -89,16 +90,17 @@ def build_store(
             (path / INDEX_NAME).unlink(missing_ok=True)
             done = len(specs) - sum(map(len, wanted.values()))
             progress(done, len(specs))
-            for shard in _write_shards(path, wanted, maker, json.dumps(plan.settings), executor):
+            writer = ShardWriter(maker, json.dumps(plan.settings))
+            for shard in write_shards(path, _tasks(wanted, together), writer, executor):
                 done += len(wanted[shard])
                 progress(done, len(specs))
-        index, left_out = _gather(shards, skipped)
+        index, report = _gather(shards, skipped)
         if not len(index["id"]):
             _remove(path, _SHARD_FILES, PLAN_NAME)
-            raise _nothing_made(left_out)
-        was_finished = _skipped_in(path) == left_out
+            raise _nothing_made(report.skipped)
+        was_finished = _report_in(path) == report
         if not was_finished:
-            write_index(path, plan, index, left_out)
+            write_index(path, plan, index, report)
         made = np.isin(index["place"]["shard"], [shard.number for shard in wanted]).sum()
         return Build(path, Store(path), int(made), was_finished)
 
@@ -155,71 +157,32 @@ def _remove(folder: Path, *patterns: str) -> None:
             file.unlink(missing_ok=True)
 
 
-def _skipped_in(path: Path) -> list[Skipped] | None:
-    """What a finished store left out. None if its index is missing or damaged."""
+def _report_in(path: Path) -> Report | None:
+    """A finished store's. None if its index is missing or damaged."""
     try:
-        return Store(path).skipped
+        return read_index(path, Plan.read(path))[1]
     except EventkitError:
         return None
 
 
-def _write_shards(
-    path: Path,
-    wanted: Mapping[Shard, Sequence[Spec]],
-    maker: Maker,
-    settings: str,
-    executor: Executor | None,
-) -> Iterator[Shard]:
-    """Yield each shard once it is on disk."""
-    # Workers stop when this file goes, which reaches threads, processes and other machines alike.
-    go_ahead = path.absolute() / f".partial-{secrets.token_hex(6)}"
-    go_ahead.touch()
-    with ExitStack() as stack:
-        pool = executor or stack.enter_context(local_workers(len(wanted)))
-        futures = {}
-        try:
-            for shard, specs in wanted.items():
-                futures[pool.submit(_write_shard, shard, specs, maker, settings, go_ahead)] = shard
-            for future in as_completed(futures):
-                future.result()
-                yield futures[future]
-        except (BrokenExecutor, MemoryError) as error:
-            raise EventkitError(
-                f"a worker died while building {path}, perhaps for lack of memory. "
-                "Run the build again to resume it, with fewer --workers or a smaller --size."
-            ) from error
-        finally:
-            go_ahead.unlink(missing_ok=True)
-            wait([future for future in futures if not future.cancel()])
-
-
-def _write_shard(
-    shard: Shard, specs: Sequence[Spec], maker: Maker, settings: str, go_ahead: Path
-) -> None:
-    def made() -> Iterator[tuple[Spec, Content | Skipped]]:
-        for spec, content in zip(specs, maker(specs), strict=True):
-            if not go_ahead.exists():
-                raise EventkitError(f"the build has stopped, or a worker cannot see {shard.store}.")
-            # A drive that went away is no fault of the sample, which must not be sealed as skipped.
-            for name in spec.files if isinstance(content, Skipped) else ():
-                if not os.path.lexists(name):
-                    raise EventkitError(f"{name} has vanished. Restore it and run the build again.")
-            yield spec, content
-
-    shard.write(made(), settings)
+def _tasks(
+    wanted: Mapping[Shard, Sequence[Spec]], together: Callable[[Spec], Hashable] | None
+) -> list[Task]:
+    runs = groupby(wanted.items(), lambda item: together(item[1][0]) if together else item[0])
+    return [dict(run) for _, run in runs]
 
 
 def _gather(
     shards: Mapping[Shard, Sequence[Spec]], skipped: Sequence[Skipped]
-) -> tuple[Index, list[Skipped]]:
-    """The index of what the shards hold, and all that was skipped."""
-    kept, places, left_out = [], [], list(skipped)
+) -> tuple[Index, Report]:
+    """The index of what the shards hold, and the sum of their reports."""
+    kept, places, report = [], [], Report(list(skipped))
     for shard, specs in shards.items():
-        rows, failed = shard.contents()
+        rows, own = shard.contents()
         kept += [specs[slot] for slot in rows["slot"]]
         places.append(rows)
-        left_out += failed
-    return index_of(kept, np.concatenate(places)), left_out
+        report.add(own)
+    return index_of(kept, np.concatenate(places)), report
 
 
 def _nothing_made(skipped: Sequence[Skipped]) -> EventkitError:

@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError, warn
 from eventkit.events import Events
-from eventkit.framing import Framing, Progress, Shape, frame_into
+from eventkit.framing import Framing, Progress, Shape, Sink, frame_into
 from eventkit.hdf5_writing import FILTERS, create_hdf5, deflate, shuffled
 from eventkit.output import whole_file
 from eventkit.recording import Recording
+from eventkit.representations.base import Representation
+from eventkit.representations.choice import COUNTS, representation_of
 from eventkit.slicing import Slicing
 from eventkit.store.sample import check_version, open_hdf5, write_attributes
 from eventkit.threads import thread_count, thread_map
@@ -26,20 +28,23 @@ from eventkit.threads import thread_count, thread_map
 QUEUED_BYTES = 32 * 2**20
 
 
-class FrameWriter:
-    """Streams int32 counts into a group's `frames`, from any thread and in any order.
+class FrameWriter(Sink):
+    """Streams frames into a group's `frames`, from any thread and in any order.
 
-    A frame that is never put takes no space and reads as zeros. Putting one past the end grows
+    A frame that is never put takes no space and reads as blank. Putting one past the end grows
     the stack.
     """
 
-    def __init__(self, group: h5py.Group, shape: Shape) -> None:
-        self._frame_shape = shape[1:]
+    def __init__(
+        self, group: h5py.Group, shape: Shape, representation: Representation = COUNTS
+    ) -> None:
+        self._frame_shape, self._dtype = shape[1:], representation.dtype
         self._length = shape[0]
         self._dataset = group.create_dataset(
             "frames",
             shape,
-            "<i4",
+            self._dtype,
+            fillvalue=representation.ground,
             maxshape=(None, *shape[1:]),
             chunks=(1, *shape[1:]),
             **FILTERS,
@@ -47,12 +52,9 @@ class FrameWriter:
         self._queue: list[tuple[int, NDArray[np.uint8]]] = []
         self._growing = threading.Lock()
 
-    def blank(self, index: int) -> NDArray[np.int32]:
-        return np.zeros(self._frame_shape, np.int32)
-
     def put(self, index: int, frame: NDArray) -> None:
-        """Store a (2, H, W) frame, which the caller is then free to reuse."""
-        planes = shuffled(np.ascontiguousarray(frame, np.int32).reshape(self._frame_shape))
+        """Store a (C, H, W) frame, which the caller is then free to reuse."""
+        planes = shuffled(np.ascontiguousarray(frame, self._dtype).reshape(self._frame_shape))
         if thread_count() == 1:
             self._write((index, planes))
             return
@@ -101,6 +103,7 @@ def describe_frame_file(path: Path) -> dict[str, Any]:
             "width": width,
             "height": height,
             "n_frames": n_frames,
+            "kind": file.attrs["kind"],
             "start_us": int(file["edges_us"][0]),
             "end_us": int(file["edges_us"][n_frames]),
             "source": file.attrs["source"],
@@ -108,42 +111,59 @@ def describe_frame_file(path: Path) -> dict[str, Any]:
         }
 
 
+def frame_settings(
+    source: Events | Recording, slicing: Slicing, representation: Representation
+) -> dict[str, Any]:
+    settings = slicing.settings() | representation.settings()
+    if isinstance(source, Recording):
+        settings |= {key: v for key, v in asdict(source.options).items() if v is not None}
+        settings |= {"steps": source.steps} if source.steps else {}
+    return settings
+
+
 def frame_to_file(
     source: Events | Recording,
     path: Path,
     slicing: Slicing,
     *,
+    representation: Representation = COUNTS,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Framing:
     """As `write_frames`, but the notes are left to the caller."""
-    settings, name = slicing.settings(), ""
+    settings, name = json.dumps(frame_settings(source, slicing, representation)), ""
     if isinstance(source, Recording):
         if path.exists() and path.samefile(source.path):
             raise EventkitError(f"{path} is the input itself. Choose another name for the output.")
-        settings |= {key: v for key, v in asdict(source.options).items() if v is not None}
         name = os.fsencode(source.path).decode(errors="replace")
 
     @contextmanager
     def open_sink(framing: Framing) -> Iterator[FrameWriter]:
         with whole_file(path, overwrite=overwrite) as partial, create_hdf5(partial) as file:
-            with FrameWriter(file, framing.shape) as writer:
+            with FrameWriter(file, framing.shape, representation) as writer:
                 yield writer
-            write_attributes(file, kind="counts", source=name, settings=json.dumps(settings))
+            write_attributes(file, kind=representation.kind, source=name, settings=settings)
             file["edges_us"] = framing.edges_us
             if slicing.overlap:
                 file["ends_us"] = framing.ends_us
 
-    return frame_into(source, slicing, open_sink, progress)
+    return frame_into(source, slicing, open_sink, progress, representation)
 
 
 def write_frames(
     source: Events | Recording,
     path: str | os.PathLike[str],
     *,
+    representation: str | Representation = COUNTS,
     overwrite: bool = False,
     **slicing: Any,
 ) -> None:
     """As `to_frames`, but streamed into an HDF5 file, so the stack may be larger than memory."""
-    framing = frame_to_file(source, Path(path), Slicing(**slicing), overwrite=overwrite)
+    framing = frame_to_file(
+        source,
+        Path(path),
+        Slicing(**slicing),
+        representation=representation_of(representation),
+        overwrite=overwrite,
+    )
     warn(framing.fresh_notes())

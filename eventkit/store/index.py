@@ -1,9 +1,7 @@
 """The index: one row for each sample. It is written last, so it marks a store as finished."""
 
 import io
-import json
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
 from pathlib import Path
 
 import h5py
@@ -12,7 +10,8 @@ from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.output import whole_file
-from eventkit.store.plan import INDEX_NAME, Plan, Skipped, Spec, damaged_plan
+from eventkit.store.plan import INDEX_NAME, Plan, Spec, damaged_plan
+from eventkit.store.report import Report
 from eventkit.store.sample import open_hdf5
 from eventkit.store.seals import REPAIR, is_sound, write_sealed
 
@@ -32,26 +31,37 @@ def index_of(specs: Sequence[Spec], places: NDArray) -> Index:
     }
 
 
+def labels_by_name(
+    labels: NDArray[np.int8], names: Sequence[str], wanted: list[str]
+) -> NDArray[np.int8]:
+    """Labels in columns `names`, put in the order `wanted`. An absent attribute is unknown."""
+    matched = np.full((len(labels), len(wanted)), -1, np.int8)
+    for column, name in enumerate(wanted):
+        if name in names:
+            matched[:, column] = labels[:, names.index(name)]
+    return matched
+
+
 def _text(values: Iterable[str]) -> NDArray[np.bytes_]:
     return np.array([value.encode() for value in values])
 
 
-def write_index(folder: Path, plan: Plan, index: Index, skipped: Sequence[Skipped]) -> None:
+def write_index(folder: Path, plan: Plan, index: Index, report: Report) -> None:
     (folder / SKIPPED_NAME).unlink(missing_ok=True)
-    if skipped:
+    if report.skipped:
         with whole_file(folder / SKIPPED_NAME) as partial:
-            lines = "".join(f"{item.id}: {item.reason}\n" for item in skipped)
+            lines = "".join(f"{item.id}: {item.reason}\n" for item in report.skipped)
             partial.write_text(lines, "utf-8", "backslashreplace")
     buffer = io.BytesIO()
-    reasons = json.dumps([astuple(item) for item in skipped]).encode()
+    said = np.frombuffer(report.to_json().encode(), np.uint8)
     with h5py.File(buffer, "w") as file:
         file.attrs["plan_checksum"] = plan.checksum
-        for name, values in {**index, "skipped": np.frombuffer(reasons, np.uint8)}.items():
+        for name, values in {**index, "report": said}.items():
             file.create_dataset(name, data=values, compression=1 if values.size else None)
     write_sealed(folder / INDEX_NAME, buffer.getvalue(), INDEX_NAME)
 
 
-def read_index(folder: Path, plan: Plan) -> tuple[Index, list[Skipped]]:
+def read_index(folder: Path, plan: Plan) -> tuple[Index, Report]:
     path = folder / INDEX_NAME
     if not path.exists():
         raise EventkitError(f"{folder} is unfinished. Run its build again to finish it.")
@@ -61,4 +71,4 @@ def read_index(folder: Path, plan: Plan) -> tuple[Index, list[Skipped]]:
         if file.attrs["plan_checksum"] != plan.checksum:
             raise damaged_plan(folder)
         index = {name: file[name][()] for name in (*TEXT_COLUMNS, "labels", "box", "place")}
-        return index, [Skipped(*row) for row in json.loads(file["skipped"][()].tobytes())]
+        return index, Report.from_json(file["report"][()].tobytes())

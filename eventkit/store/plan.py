@@ -4,8 +4,9 @@ import io
 import json
 import os
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -60,12 +61,13 @@ class Plan:
         cls, specs: Sequence[Spec], attributes: Sequence[str], settings: Mapping[str, Any]
     ) -> Self:
         _check_specs(specs, attributes)
+        mark = lru_cache(8)(_file_mark)  # the boxes of one recording share its file
         return cls(
             format_version=FORMAT_VERSION,
             eventkit_version=version("eventkit-vepar"),
             settings=json.loads(json.dumps(settings)),  # as it will read back: lists for tuples
             attributes=list(attributes),
-            samples={spec.id: _fingerprint(spec) for spec in specs},
+            samples={spec.id: _fingerprint(spec, mark) for spec in specs},
         )
 
     @classmethod
@@ -73,7 +75,7 @@ class Plan:
         path = folder / PLAN_NAME
         if not path.is_file():
             raise EventkitError(
-                f"{folder} is not a store. Name a folder that `eventkit simulate` wrote."
+                f"{folder} is not a store. Make one with `eventkit simulate`, `import` or `crop`."
             )
         try:
             fields = json.loads(path.read_bytes())
@@ -162,10 +164,10 @@ def _check_specs(specs: Iterable[Spec], attributes: Sequence[str]) -> None:
             )
 
 
-def _fingerprint(spec: Spec) -> str:
+def _fingerprint(spec: Spec, mark: Callable[[str], bytes]) -> str:
     files = 0
     for name in spec.files:
-        files = zlib.crc32(_file_mark(name), files)
+        files = zlib.crc32(mark(name), files)
     rest = repr((spec.source, spec.group, spec.split, spec.labels, spec.recipe, spec.box))
     return f"{files:08x} {zlib.crc32(rest.encode()):08x}"
 
@@ -176,6 +178,6 @@ def _file_mark(path: str) -> bytes:
         if status.st_size > LARGEST_FILE_READ:
             return b"%d %d" % (status.st_size, status.st_mtime_ns)
         with io.FileIO(path) as file:
-            return file.readall()
+            return b"%d" % zlib.crc32(file.readall())
     except OSError:  # its maker will meet the same error, and report it
         return b"unreadable"

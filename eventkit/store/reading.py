@@ -1,6 +1,7 @@
 """Store: a finished store as a sequence of samples."""
 
 import copy
+import math
 import operator
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.pictures import spread
-from eventkit.store.index import TEXT_COLUMNS, read_index
+from eventkit.store.dataset import StoreDataset
+from eventkit.store.index import TEXT_COLUMNS, Index, labels_by_name, read_index
 from eventkit.store.plan import Plan
 from eventkit.store.plan import is_store as is_store
+from eventkit.store.report import Report
 from eventkit.store.sample import SPLITS, Sample, decode_rows, widened
 from eventkit.store.shard import Shard
 
@@ -22,8 +25,9 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """The samples of a store, by number.
+    """The samples of a store, or of several in a row, by number.
 
+    Of several, attributes are matched by name, and are unknown where a store lacks them.
     It holds no open file, so it pickles, and works in threads and in forked and spawned workers.
 
     >>> train = Store("duke.store").split("train")
@@ -31,13 +35,25 @@ class Store:
     (5, 2, 256, 128)
     """
 
-    def __init__(self, path: Path | str) -> None:
-        self.path = Path(path).absolute()
-        plan = Plan.read(Path(path))
-        self.attributes = plan.attributes
-        self.settings = plan.settings
-        self._format_version, self._plan_checksum = plan.format_version, plan.checksum
-        self._index, self.skipped = read_index(Path(path), plan)
+    def __init__(self, path: Path | str, *more: Path | str) -> None:
+        given = [Path(each) for each in (path, *more)]
+        self.paths = [each.absolute() for each in given]
+        plans = [Plan.read(each) for each in given]
+        self.path, self.settings = self.paths[0], plans[0].settings
+        self.attributes = list(dict.fromkeys(name for plan in plans for name in plan.attributes))
+        self._format_version = plans[0].format_version
+        self._plan_checksums = [plan.checksum for plan in plans]
+        indices: list[Index] = []
+        report = Report()
+        for number, (folder, plan) in enumerate(zip(given, plans, strict=True)):
+            index, own = read_index(folder, plan)
+            index["labels"] = labels_by_name(index["labels"], plan.attributes, self.attributes)
+            indices.append(index | {"store": np.full(len(index["id"]), number, np.uint16)})
+            report.add(own)
+        self._index = indices[0]
+        if more:
+            self._index = {key: np.concatenate([i[key] for i in indices]) for key in indices[0]}
+        self.skipped, self.removed, self.notes = report.skipped, report.removed, report.notes
 
     def __len__(self) -> int:
         return len(self._index["id"])
@@ -49,7 +65,7 @@ class Store:
         return map(self.read, range(len(self)))
 
     def __repr__(self) -> str:
-        return f"Store({str(self.path)!r}, {len(self):,} samples)"
+        return f"Store({', '.join(repr(str(path)) for path in self.paths)}, {len(self):,} samples)"
 
     def read(self, index: int, *, pictures: int | None = None, lean: bool = False) -> Sample:
         """`store[index]`, or less of it for a training loop.
@@ -61,22 +77,30 @@ class Store:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"{self!r} has no sample {index}.")
         place = self._index["place"][index]
-        shard = self._shard(place["shard"])
+        number, kind, box = (
+            self._index["store"][index],
+            place["kind"].decode(),
+            self._index["box"][index],
+        )
+        shard = Shard(self.paths[number], int(place["shard"]), self._plan_checksums[number])
         frames, edges_us, rows = shard.fetch(place)
         if pictures is not None:
             rows = rows[spread(len(rows), pictures)]
         text = {name: self._index[name][index].decode() for name in TEXT_COLUMNS}
         return Sample(
             rgb=decode_rows(rows, frames, text["source"]),
-            frames=frames if lean else np.require(widened(frames), requirements="W"),
+            frames=frames if lean else np.require(widened(frames, kind), requirements="W"),
             edges_us=edges_us,
             labels=self._index["labels"][index].copy(),
             events=None if lean else shard.fetch_events(place),
+            kind=kind,
+            box=None if math.isnan(box[0]) else tuple(box.tolist()),
             **text,
         )
 
-    def _shard(self, number: int) -> Shard:
-        return Shard(self.path, int(number), self._plan_checksum)
+    def dataset(self, **options: Any) -> StoreDataset:
+        """(frames, label) pairs for a torch DataLoader. The keywords are `StoreDataset`'s."""
+        return StoreDataset(self, **options)
 
     def select(self, indices: ArrayLike | slice) -> Self:
         """A view of some samples, chosen by numbers, a boolean mask or a slice."""
@@ -117,9 +141,13 @@ class Store:
             "width": places["shape"][:, 3],
             "height": places["shape"][:, 2],
             "n_frames": places["shape"][:, 0],
+            "start_us": places["span_us"][:, 0],
+            "end_us": places["span_us"][:, 1],
             **{name: places[name] for name in ("n_pictures", "n_events", "shard", "slot")},
             "checksum": places["checksum"],
         }
+        if len(self.paths) > 1:
+            columns["store"] = self._index["store"]
         if not np.isnan(box).all():
             columns |= dict(zip(("box_x", "box_y", "box_width", "box_height"), box.T, strict=True))
         for name, labels in zip(self.attributes, self.labels.T, strict=True):
@@ -138,6 +166,7 @@ class Store:
             "groups": len(np.unique(self._index["group"])),
             "n_events": int(self._index["place"]["n_events"].sum()),
             "skipped": len(self.skipped),
+            "removed": self.removed,
             "attributes": {
                 name: yes / total if total else None
                 for name, yes, total in zip(self.attributes, positive, known, strict=True)

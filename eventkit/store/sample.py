@@ -1,25 +1,28 @@
 """One sample as an HDF5 group: in a store's shard, or at the root of a frame file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import h5py
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
+from eventkit.checks import check_choice
 from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
+from eventkit.options import REPRESENTATIONS
 from eventkit.pictures import decode_picture
 from eventkit.store import MAX_PICTURES as MAX_PICTURES
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
 
-Kind = Literal["counts", "rendered"]
+COUNTED_KINDS = ("counts", "histogram")  # stored in the smallest type that holds them
+FLOAT_KINDS = ("voxels", "surface")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +31,15 @@ class Sample:
 
     id: str
     rgb: NDArray[np.uint8]  # (K, H, W, 3), K from 0 to 5, aligned with the frames
-    frames: NDArray  # counts: (T, 2, H, W) int32, 0 = OFF, 1 = ON; rendered: (T, 3, H, W) uint8
+    frames: NDArray  # (T, C, H, W); counts are int32, with channel 0 OFF and 1 ON
     edges_us: NDArray[np.int64]  # (T + 1,)
     labels: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))  # 1, 0 or -1
     split: str = ""
     group: str = ""  # the person or track
     events: Events | None = None
     source: str = ""
-
-    @property
-    def kind(self) -> Kind:
-        return kind_of(self.frames.shape)
+    kind: str = "counts"  # the frames' representation
+    box: tuple[float, ...] | None = None  # x, y, width and height in the source
 
     def __repr__(self) -> str:
         return (
@@ -50,19 +51,19 @@ class Sample:
 class Content(NamedTuple):
     """What is written for a sample."""
 
-    frames: NDArray  # counts (T, 2, H, W) of any integer type, or rendered (T, 3, H, W) uint8
+    frames: NDArray  # (T, C, H, W); counts may be of any integer type
     edges_us: NDArray[np.int64]
     pictures: Sequence[bytes] = ()  # encoded, each of the frames' size
     events: Events | None = None
+    kind: str = "counts"
+    n_events: int | None = None  # needed where the frames do not add up to it
+    removed: Mapping[str, int] = {}  # events, by filter
+    notes: Sequence[str] = ()
 
 
-def kind_of(shape: Sequence[int]) -> Kind:
-    return "rendered" if shape[1] == 3 else "counts"
-
-
-def widened(frames: NDArray) -> NDArray:
-    """Counts as int32, so that ON minus OFF just works. Rendered frames stay uint8."""
-    return frames if kind_of(frames.shape) == "rendered" else frames.astype(np.int32, copy=False)
+def widened(frames: NDArray, kind: str) -> NDArray:
+    """Counts as int32, so that ON minus OFF just works. Other kinds keep their type."""
+    return frames.astype(np.int32, copy=False) if kind in COUNTED_KINDS else frames
 
 
 def check_version(version: int, path: Path) -> None:
@@ -73,7 +74,7 @@ def check_version(version: int, path: Path) -> None:
         )
 
 
-def write_attributes(group: h5py.Group, *, kind: Kind, source: str, settings: str) -> None:
+def write_attributes(group: h5py.Group, *, kind: str, source: str, settings: str) -> None:
     """Mark a group as a sample. `settings` is JSON."""
     group.attrs.update(format_version=FORMAT_VERSION, kind=kind, source=source, settings=settings)
 
@@ -91,6 +92,13 @@ def decode_rows(rows: NDArray[np.uint8], frames: NDArray, name: object) -> NDArr
     if not len(rows):
         return np.empty((0, *frames.shape[2:], 3), np.uint8)
     return np.stack([decode_picture(row, name) for row in rows])
+
+
+def sample_of(content: Content, name: str) -> Sample:
+    """The sample that a store would give back."""
+    frames = widened(content.frames, content.kind)
+    rgb = decode_rows(picture_rows(content.pictures), frames, name)
+    return Sample(name, rgb, frames, content.edges_us, kind=content.kind)
 
 
 def append_events(sample: h5py.Group, events: Events) -> None:
@@ -130,6 +138,7 @@ class Packed(NamedTuple):
     deflated: bytes
     shape: tuple[int, ...]
     dtype: np.dtype
+    kind: str
     n_events: int
     edges_us: NDArray[np.int64]
     rgb: NDArray[np.uint8]
@@ -138,17 +147,19 @@ class Packed(NamedTuple):
 
 def pack(content: Content) -> Packed:
     """Compress the frames, with counts in the smallest type that holds them."""
-    frames, n_events = np.ascontiguousarray(content.frames), 0
+    frames, n_events = np.ascontiguousarray(content.frames), content.n_events
     assert len(content.edges_us) == len(frames) + 1
-    if kind_of(frames.shape) == "counts":
+    if content.kind in COUNTED_KINDS:
         peak = int(frames.max())
         frames = frames.astype(np.min_scalar_type(peak), copy=False)
-        n_events = int(frames.sum(dtype=np.min_scalar_type(peak * frames.size)))  # 3x as fast
+        if n_events is None:
+            n_events = int(frames.sum(dtype=np.min_scalar_type(peak * frames.size)))  # 3x as fast
     return Packed(
         isal_zlib.compress(frames.data, 1),
         frames.shape,
         frames.dtype,
-        n_events,
+        content.kind,
+        n_events or 0,
         np.asarray(content.edges_us, "<i8"),
         picture_rows(content.pictures),
         content.events,
@@ -157,7 +168,7 @@ def pack(content: Content) -> Packed:
 
 def write_sample(group: h5py.Group, packed: Packed, *, source: str, settings: str) -> list[int]:
     """Fill an empty group. Returns the offsets in the file of its frames, edges and pictures."""
-    write_attributes(group, kind=kind_of(packed.shape), source=source, settings=settings)
+    write_attributes(group, kind=packed.kind, source=source, settings=settings)
     frames = group.create_dataset(
         "frames", packed.shape, packed.dtype, chunks=packed.shape, compression=1
     )
@@ -177,7 +188,9 @@ def read_sample(group: h5py.Group, name: str, *, events: bool = True) -> Sample:
     if "format_version" not in group.attrs:
         raise EventkitError(f"{path} is not a frame file. Make one with `eventkit frame`.")
     check_version(group.attrs["format_version"], path)
-    frames = widened(group["frames"][()])
+    kind = group.attrs["kind"]
+    check_choice("representation", kind, REPRESENTATIONS)
+    frames = widened(group["frames"][()], kind)
     rows = group["rgb"][()] if "rgb" in group else picture_rows([])
     return Sample(
         id=name,
@@ -186,6 +199,7 @@ def read_sample(group: h5py.Group, name: str, *, events: bool = True) -> Sample:
         edges_us=group["edges_us"][()],
         events=read_events(group) if events else None,
         source=group.attrs["source"],
+        kind=kind,
     )
 
 

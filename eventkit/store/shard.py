@@ -1,9 +1,8 @@
 """A shard: an immutable HDF5 file of samples, with its rows of the index and a checksum."""
 
-import json
 import secrets
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -14,7 +13,16 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.events import Events
 from eventkit.store.plan import SHARDS_NAME, Skipped, Spec
-from eventkit.store.sample import Content, Packed, open_hdf5, pack, read_events, write_sample
+from eventkit.store.report import Report
+from eventkit.store.sample import (
+    FLOAT_KINDS,
+    Content,
+    Packed,
+    open_hdf5,
+    pack,
+    read_events,
+    write_sample,
+)
 from eventkit.store.seals import REPAIR, checksum, is_sound, write_sealed
 
 # Where a sample lies, so that it can be read and verified with three plain file reads.
@@ -27,6 +35,8 @@ PLACE = np.dtype(
         ("checksum", "<u4"),  # CRC-32 of those three
         ("shape", "<u4", 4),
         ("itemsize", "u1"),
+        ("kind", "S12"),
+        ("span_us", "<i8", 2),  # the first and last edge
         ("n_pictures", "u1"),
         ("n_events", "<u8"),
         ("has_events", "u1"),
@@ -50,11 +60,12 @@ class Shard:
 
     def write(self, made: Iterable[tuple[Spec, Content | Skipped]], settings: str) -> None:
         # Packing all first and then calling h5py in one stretch keeps both in the CPU's caches.
-        samples, skipped = [], []
+        samples, report = [], Report()
         for slot, (spec, content) in enumerate(made):
             if isinstance(content, Skipped):
-                skipped.append(astuple(content))
+                report.skipped.append(content)
             else:
+                report.add(Report([], dict(content.removed), list(content.notes)))
                 samples.append((slot, spec.source, pack(content)))
         # Built in memory, because HDF5 cannot close a file safely once the disk is full.
         with h5py.File(
@@ -66,7 +77,7 @@ class Shard:
                 offsets = write_sample(group, packed, source=source, settings=settings)
                 places.append(self._place(slot, offsets, packed))
             file["places"] = np.array(places, PLACE)
-            file["skipped"] = json.dumps(skipped)
+            file["report"] = report.to_json()
             file.flush()
             image = file.id.get_file_image()
         write_sealed(self.path, image, self._identity)
@@ -81,6 +92,8 @@ class Shard:
             checksum(parts),
             packed.shape,
             packed.dtype.itemsize,
+            packed.kind,
+            packed.edges_us[[0, -1]],
             len(packed.rgb),
             packed.n_events,
             packed.events is not None,
@@ -92,10 +105,10 @@ class Shard:
             return "missing"
         return None if is_sound(self.path, self._identity) else "damaged"
 
-    def contents(self) -> tuple[NDArray, list[Skipped]]:
-        """The place of each sample that it holds, and the ones that could not be made."""
+    def contents(self) -> tuple[NDArray, Report]:
+        """The place of each sample that it holds, and what making them had to say."""
         with open_hdf5(self.path, REPAIR) as file:
-            return file["places"][()], [Skipped(*row) for row in json.loads(file["skipped"][()])]
+            return file["places"][()], Report.from_json(file["report"][()])
 
     def fetch(self, place: np.void) -> tuple[NDArray, NDArray[np.int64], NDArray[np.uint8]]:
         """A sample's frames in their stored type, its edges and its encoded pictures, verified.
@@ -115,9 +128,10 @@ class Shard:
         deflated, edges, rgb = parts
         shape, itemsize = place["shape"].tolist(), int(place["itemsize"])
         inflated = isal_zlib.decompress(deflated, bufsize=int(np.prod(shape)) * itemsize)
+        letter = "f" if place["kind"].decode() in FLOAT_KINDS else "u"
         n_pictures = int(place["n_pictures"])
         return (
-            np.frombuffer(inflated, f"<u{itemsize}").reshape(shape),
+            np.frombuffer(inflated, f"<{letter}{itemsize}").reshape(shape),
             np.frombuffer(edges, "<i8").copy(),
             np.frombuffer(rgb, np.uint8).reshape(n_pictures, -1 if n_pictures else 0),
         )

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError, about, warn
-from eventkit.framing import Framing, Progress, frame_into
+from eventkit.framing import Framing, Progress, Sink, frame_into
 from eventkit.pictures import Picture, decode_picture, spread
 from eventkit.recording import Recording
+from eventkit.representations.choice import planes
 from eventkit.representations.rendered import holds_counts
 from eventkit.slicing import Slicing
 from eventkit.store.frame_file import frame_to_file
@@ -30,11 +31,13 @@ class Shot(NamedTuple):
 
     number: int
     frame: NDArray
-    n_events: int | None  # None for a colour frame
+    n_events: int | None  # None where the frame does not tell
 
     @classmethod
-    def of(cls, number: int, frame: NDArray, box: Box) -> Self:
-        return cls(number, shrink(frame, *box), int(frame.sum()) if len(frame) == 2 else None)
+    def of(cls, number: int, frame: NDArray, box: Box, kind: str = "counts") -> Self:
+        frame = planes(frame[None], kind)[0]
+        is_counted = kind == "counts" and len(frame) == 2
+        return cls(number, shrink(frame, *box), int(frame.sum()) if is_counted else None)
 
 
 @dataclass(frozen=True)
@@ -56,24 +59,25 @@ def reel_of_file(path: Path) -> Reel:
     def shots(numbers: Iterable[int], box: Box) -> Iterator[Shot]:
         with open_hdf5(path, _WAY_OUT) as file:
             frames = file["frames"]
-            yield from (Shot.of(number, frames[number], box) for number in numbers)
+            yield from (Shot.of(number, frames[number], box, kind) for number in numbers)
 
     with open_hdf5(path, _WAY_OUT) as file:
         check_version(file.attrs.get("format_version", 0), path)
         frames, edges_us = file["frames"], np.asarray(file["edges_us"])
         ends_us = np.asarray(file.get("ends_us", np.ravel(edges_us)[1:]))
+        kind = file.attrs.get("kind", "counts")
         with about(path):
-            _check_stack(frames, edges_us, ends_us)
+            _check_stack(frames, edges_us, ends_us, kind)
         rows = file["rgb"][:MAX_PICTURES] if "rgb" in file else []
         pictures = [decode_picture(row, f"a picture in {path}") for row in rows]
         size = frames.shape[3], frames.shape[2]
     return Reel(size, edges_us[:-1], ends_us, int(edges_us[0]), shots, pictures)
 
 
-def _check_stack(frames: h5py.HLObject, edges_us: NDArray, ends_us: NDArray) -> None:
+def _check_stack(frames: h5py.HLObject, edges_us: NDArray, ends_us: NDArray, kind: str) -> None:
     if not (isinstance(frames, h5py.Dataset) and frames.size):
         raise EventkitError(f"the file holds no frames. {_WAY_OUT}")
-    holds_counts(frames)
+    holds_counts(planes(frames[:1], kind))
     if (edges_us.shape, ends_us.shape) != ((len(frames) + 1,), (len(frames),)):
         raise EventkitError(f"{edges_us.size} edges do not fit {len(frames)} frames. {_WAY_OUT}")
     if edges_us.dtype.kind not in "iu":
@@ -114,22 +118,18 @@ def _first_us(recording: Recording) -> int:
     return ends.first_us
 
 
-class _Picker:
+class _Picker(Sink):
     """A sink for framing that keeps an even selection and lets the other frames go."""
 
     def __init__(self, limit: int, tile: Callable[[Box, int], Box]) -> None:
         self._limit, self._tile = limit, tile
 
     def open(self, framing: Framing) -> AbstractContextManager[Self]:
-        self._frame_shape = framing.shape[1:]
         numbers = spread(framing.shape[0], self._limit)
         self._box = self._tile((framing.shape[3], framing.shape[2]), len(numbers))
-        nothing = Shot.of(0, self.blank(0), self._box)
+        nothing = Shot.of(0, np.zeros(framing.shape[1:], np.int32), self._box)
         self._kept = {number: nothing._replace(number=number) for number in numbers}
         return nullcontext(self)
-
-    def blank(self, index: int) -> NDArray[np.int32]:
-        return np.zeros(self._frame_shape, np.int32)
 
     def put(self, index: int, frame: NDArray[np.int32]) -> None:
         if index in self._kept:

@@ -8,6 +8,7 @@ import numpy as np
 from eventkit.errors import counted
 from eventkit.framing import Progress
 from eventkit.pictures import Picture, spread
+from eventkit.representations.choice import planes
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from eventkit.viewing import layout
@@ -53,7 +54,7 @@ def _card(sample: Sample, attributes: Sequence[str]) -> Picture:
 
 
 def _tiles(sample: Sample, shown: Sequence[int], box: tuple[int, int]) -> Iterator[Picture]:
-    frames = [shrink(sample.frames[index], *box) for index in shown]
+    frames = [shrink(frame, *box) for frame in planes(sample.frames[list(shown)], sample.kind)]
     busy = busy_count(frames)
     return (layout.fit(shade(frame, busy), *box) for frame in frames)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 
 from eventkit.errors import EventkitError
-from eventkit.output import whole_file
+from eventkit.output import check_writable, whole_file
 from eventkit.pictures import Picture
 from eventkit.viewing.layout import pad
 
@@ -27,6 +27,12 @@ def save_picture(path: Path, picture: Picture, *, overwrite: bool = False) -> No
     _, encoded = cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
     with whole_file(path, overwrite=overwrite) as partial:
         partial.write_bytes(encoded.tobytes())
+
+
+def check_video_name(path: Path, *, overwrite: bool) -> None:
+    if path.suffix.lower() != VIDEO_SUFFIX:
+        raise EventkitError(f"{path} does not name a video. End the name with {VIDEO_SUFFIX}.")
+    check_writable(path, overwrite=overwrite)
 
 
 def save_video(

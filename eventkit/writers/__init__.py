@@ -1,7 +1,8 @@
 """One module for each format that events are written in.
 
 Each has `write(path, pieces, width, height)`. The pieces are tidy and of `PIECE_EVENTS` events,
-but for a shorter last one. A format that cannot hold them raises an EventkitError.
+but for a shorter last one. A format that cannot hold them raises an EventkitError. One that
+has a place for them also has `add_settings(path, json)`.
 """
 
 from eventkit.errors import EventkitError

@@ -54,6 +54,11 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
             del file["ms_to_idx"]
 
 
+def add_settings(path: Path, settings: str) -> None:
+    with h5py.File(path, "r+", locking=False) as file:
+        file.attrs["settings"] = settings
+
+
 def _growing(group: h5py.Group, name: str, dtype: DTypeLike, rows: int) -> h5py.Dataset:
     return group.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(rows,), **FILTERS)
 

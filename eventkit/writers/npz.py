@@ -38,3 +38,8 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
         for name, value in (("width", width), ("height", height), ("time_unit", "us")):
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, value)
+
+
+def add_settings(path: Path, settings: str) -> None:
+    with zipfile.ZipFile(path, "a") as archive, archive.open("settings.npy", "w") as member:
+        np.save(member, settings)

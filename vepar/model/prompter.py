@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vepar.config import Config
+from vepar.model.norm import TeamBatchNorm
 
 
 def dct_matrix(size: int) -> Tensor:
@@ -52,10 +53,10 @@ class EventFilter(nn.Module):
         self.size = (config.height, config.width)
         self.stem = nn.Sequential(
             nn.Conv2d(3, channels // 2, 3, stride=2, padding=1),
-            nn.BatchNorm2d(channels // 2),
+            TeamBatchNorm(channels // 2),
             nn.GELU(),
             nn.Conv2d(channels // 2, channels, 3, stride=2, padding=1),
-            nn.BatchNorm2d(channels),
+            TeamBatchNorm(channels),
         )
         self.to_colour = nn.Conv2d(channels, 3, 1)
         height, width = (math.ceil(side / 4) for side in self.size)

@@ -8,7 +8,7 @@ NEXT_STEPS = """\
   eventkit show raw.h5
   eventkit simulate duke
   eventkit show duke.store
-  vepar train duke.store --config tiny"""
+  vepar train duke.store --config demo"""
 
 
 @click.command()

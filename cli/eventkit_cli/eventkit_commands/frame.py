@@ -1,23 +1,22 @@
 import os
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from eventkit.errors import EventkitError, counted
-from eventkit.options import ReadOptions
 from eventkit.units import format_duration
 from eventkit_cli import terminal
+from eventkit_cli.building import cluster, given_options, worker_options
 from eventkit_cli.options import reading_options, slicing_options
+from eventkit_cli.processing import filter_options, removed_line, representation_options
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from eventkit.batch import Framed
-    from eventkit.slicing import Slicing
+    from eventkit.batch import Framed, FrameJob
 
 FILES_WORTH_PROCESSES = 1000  # a process takes a second to start; small files mostly run Python
 
@@ -25,6 +24,8 @@ FILES_WORTH_PROCESSES = 1000  # a process takes a second to start; small files m
 @click.command("frame")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @slicing_options
+@representation_options
+@filter_options
 @reading_options
 @click.option(
     "-o",
@@ -33,12 +34,10 @@ FILES_WORTH_PROCESSES = 1000  # a process takes a second to start; small files m
     help="The file to write, or the folder to write into.  [default: the current folder]",
 )
 @click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
+@click.option("--resume", is_flag=True, help="Pass over outputs that this command has made.")
+@worker_options
 def command(
-    files: tuple[Path, ...],
-    slicing: "Slicing",
-    reading: ReadOptions,
-    output: str | None,
-    overwrite: bool,
+    files: tuple[Path, ...], output: str | None, scheduler: str | None, **options: Any
 ) -> None:
     """Turn recordings, or folders of them, into HDF5 frame stacks.
 
@@ -59,8 +58,9 @@ def command(
         raise click.UsageError(f"{len(inputs)} recordings make as many files: give -o a folder.")
     else:
         outputs = output_names(inputs, target)
+    options, place = given_options(options), Path.absolute if scheduler else Path
     jobs = [
-        FrameJob(item.path, path, slicing, reading, overwrite)
+        FrameJob(place(item.path), place(path), **options)
         for item, path in zip(inputs, outputs, strict=True)
     ]
 
@@ -75,7 +75,9 @@ def command(
             terminal.note(note)
         terminal.result(_line(outcome))
 
-    with _workers(len(jobs)) as executor, terminal.progress_bar("Framing") as progress:
+    needed = [*files, *outputs[0].absolute().parents]
+    workers = cluster(scheduler, needed) if scheduler else _workers(jobs)
+    with workers as executor, terminal.progress_bar("Framing") as progress:
         frame_files(jobs, report, executor=executor, progress=progress)
     if failed and len(jobs) > 1:
         terminal.error(f"{len(failed):,} of {len(jobs):,} recordings were not framed.")
@@ -84,28 +86,23 @@ def command(
 
 
 def _line(done: "Framed") -> str:
+    if done.shape is None:
+        return f"{done.source} -> {done.output}: there already"
+    removed = f"; removed {removed_line(done.removed)}" if done.removed else ""
     speed = done.n_events / done.seconds / 1e6
     return (
         f"{done.source} -> {done.output}: {counted(done.n_events, 'event')} over "
         f"{format_duration(done.duration_us)}, frames {' x '.join(map(str, done.shape))}, "
-        f"{speed:,.{0 if speed >= 10 else 2}f} M events/s"
+        f"{speed:,.{0 if speed >= 10 else 2}f} M events/s{removed}"
     )
 
 
-@contextmanager
-def _workers(n_files: int) -> Iterator["Executor | None"]:
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
+def _workers(jobs: Sequence["FrameJob"]) -> AbstractContextManager["Executor | None"]:
+    from eventkit.batch import LARGE_BYTES
     from eventkit.threads import thread_count
 
-    if n_files < FILES_WORTH_PROCESSES or thread_count() == 1:
-        yield None
-        return
-    pool = ProcessPoolExecutor(
-        thread_count(), get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    )
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+    if thread_count() == 1 or sum(job.size() < LARGE_BYTES for job in jobs) < FILES_WORTH_PROCESSES:
+        return nullcontext()
+    from eventkit.store.workers import local_workers
+
+    return local_workers(len(jobs))

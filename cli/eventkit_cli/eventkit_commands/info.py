@@ -10,6 +10,7 @@ from eventkit.options import ReadOptions
 from eventkit.units import format_duration
 from eventkit_cli import terminal
 from eventkit_cli.options import reading_options
+from eventkit_cli.processing import removed_line
 
 
 @click.command("info")
@@ -69,6 +70,8 @@ def _text(facts: dict[str, Any]) -> str:
         if facts.get(first) is not None:
             duration = format_duration(facts[last] - facts[first])
             rows.append(("time", f"{duration}, from {facts[first]} to {facts[last]} us"))
+    if facts.get("removed"):
+        rows.append(("removed", removed_line(facts["removed"])))
     if facts.get("source"):
         rows.append(("source", facts["source"]))
     settings = [f"{key} = {json.dumps(value)}" for key, value in facts.get("settings", {}).items()]

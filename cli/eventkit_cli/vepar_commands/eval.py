@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
+from eventkit_cli.extras import needs
 from eventkit_cli.terminal import progress_bar
-from eventkit_cli.vepar_commands.extras import needs
 
 
 @click.command()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from eventkit_cli.vepar_commands.extras import needs
+from eventkit_cli.extras import needs
 
 
 @click.command()

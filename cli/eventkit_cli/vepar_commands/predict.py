@@ -1,9 +1,13 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
+from eventkit.options import ReadOptions, chosen
+from eventkit_cli.extras import needs
+from eventkit_cli.options import reading_options
+from eventkit_cli.processing import camera_options
 from eventkit_cli.terminal import error, progress_bar
-from eventkit_cli.vepar_commands.extras import needs
 
 
 @click.command()
@@ -21,6 +25,22 @@ from eventkit_cli.vepar_commands.extras import needs
     type=click.Path(path_type=Path),
     help="Draw up to six samples with their surest attributes, as PNG or JPEG.",
 )
+@click.option("--boxes", type=click.Path(path_type=Path), help="Tracks in the recording INPUT.")
+@click.option(
+    "--every",
+    type=click.IntRange(min=1),
+    metavar="N",
+    default=1,
+    help="Take every Nth box of a track.",
+)
+@click.option(
+    "--video",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Draw the tracks and their attributes, as MP4.",
+)
+@camera_options
+@reading_options
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 @click.option("--device", default="auto", show_default=True, help="Such as cpu or cuda:1.")
 def command(
@@ -31,6 +51,11 @@ def command(
     split: str | None,
     stills: bool,
     picture: Path | None,
+    boxes: Path | None,
+    every: int,
+    video: Path | None,
+    camera_files: dict[str, Any],
+    reading: ReadOptions,
     overwrite: bool,
     device: str,
 ) -> None:
@@ -38,30 +63,51 @@ def command(
 
     An INPUT is a store, a tracklet folder, a video, a picture, or a picture followed by its
     recording, cropped to one person. Missing events are simulated as they were for training.
+    With --boxes, INPUT is one whole recording, and each track gets a line.
 
     \b
     Examples:
       vepar predict duke.run duke.store --split test --picture sheet.png
       vepar predict duke.run person.jpg person.aedat --json
+      vepar predict walk.run walk.aedat4 --boxes boxes.csv --video named.mp4
     """
     if as_csv and as_json:
         raise click.UsageError("Choose --csv or --json, not both.")
+    if boxes and (len(inputs) > 1 or split or stills or picture):
+        raise click.UsageError(
+            "--boxes takes one recording, and no --split, --stills or --picture."
+        )
+    if not boxes and (video or every > 1 or camera_files or chosen(reading)):
+        raise click.UsageError("--video, --every and the options for a recording need --boxes.")
     with needs("train"):
+        from eventkit.recording import Recording
         from vepar import tables
         from vepar.trained import load
 
     model = load(run, device=device)
     skipped: list[Exception] = []
     with progress_bar("Predicting") as progress:
-        probabilities = model.predict(
-            *inputs,
-            split=split,
-            stills=stills,
-            picture=picture,
-            overwrite=overwrite,
-            on_error=skipped.append,
-            progress=progress,
-        )
+        if boxes:
+            recording = Recording(inputs[0], reading)
+            probabilities = model.predict_tracks(
+                recording,
+                boxes,
+                every=every,
+                video=video,
+                overwrite=overwrite,
+                progress=progress,
+                **camera_files,
+            )
+        else:
+            probabilities = model.predict(
+                *inputs,
+                split=split,
+                stills=stills,
+                picture=picture,
+                overwrite=overwrite,
+                on_error=skipped.append,
+                progress=progress,
+            )
     if len(probabilities):
         click.echo(
             tables.FORMATS["csv" if as_csv else "json" if as_json else "table"](probabilities)

@@ -1,14 +1,15 @@
+import os
 import sys
 from pathlib import Path
 
 import click
 
+from eventkit_cli.extras import needs
 from eventkit_cli.terminal import progress_bar
-from eventkit_cli.vepar_commands.extras import needs
 
 
 @click.command()
-@click.argument("store", required=False, type=click.Path(path_type=Path))
+@click.argument("stores", metavar="[STORE]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
     "-o",
     "--output",
@@ -29,13 +30,13 @@ from eventkit_cli.vepar_commands.extras import needs
 )
 @click.option("--overwrite", is_flag=True, help="Start again, replacing the run in RUN.")
 def command(
-    store: Path | None,
+    stores: tuple[Path, ...],
     run: Path | None,
     configs: tuple[str, ...],
     assignments: tuple[str, ...],
     overwrite: bool,
 ) -> None:
-    """Train the model on a store, and score its test split.
+    """Train the model on one or more stores, and score their test split.
 
     STORE defaults to the only store in this folder, and the settings to the paper's, which need
     a GPU. docs/training.md lists them. Repeat a command to resume its run.
@@ -49,11 +50,15 @@ def command(
 
         config = load_config(*configs, assignments=assignments)  # before torch, to fail quickly
 
+        from eventkit.store.reading import Store
         from vepar.tables import overall_line
         from vepar.training import Watcher, only_store, train
 
     watcher = Watcher(say=lambda line: click.echo(line, file=sys.stderr), stage=progress_bar)
-    result = train(store or only_store(Path()), run, config, overwrite=overwrite, watcher=watcher)
+    store = Store(*stores or [only_store(Path())])
+    result = train(store, run, config, overwrite=overwrite, watcher=watcher)
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks for all
+        return
     if result.was_finished:
         click.echo(f"{result.folder} is finished already. `vepar eval` shows its scores.")
         return

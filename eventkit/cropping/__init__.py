@@ -1,0 +1,1 @@
+"""Boxes on a recording become samples: a picture and the event frames of the same box."""

@@ -1,0 +1,1 @@
+"""Datasets that have events already become stores."""

@@ -1,0 +1,105 @@
+"""What a representation provides. Events are added to a tally, which is finished into a frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventkit.errors import EventkitError
+from eventkit.events import Columns
+from eventkit.limits import MAX_FRAME_BYTES
+from eventkit.slicing import Cuts
+
+Size = tuple[int, int]  # width, height
+
+
+@dataclass(frozen=True)
+class Representation(ABC):
+    """Tallies are whole numbers, so no result depends on how events are shared among threads."""
+
+    kind: ClassVar[str]
+    dtype: ClassVar[type] = np.int32
+    tally_dtype: ClassVar[type] = np.int32
+    ground: ClassVar[int] = 0  # the value of a frame without events
+    timed: ClassVar[bool] = False  # whether it needs the frame's start and end
+
+    @property
+    def channels(self) -> int:
+        return 2
+
+    @property
+    def tally_channels(self) -> int:
+        return self.channels
+
+    @property
+    def in_place(self) -> bool:
+        """Whether a blank frame can serve as its own tally."""
+        return self.dtype is self.tally_dtype
+
+    @abstractmethod
+    def add(self, tally: NDArray, pieces: Iterable[Columns], start_us: int, end_us: int) -> None:
+        """Add consecutive tidy events of the tally's sensor, all within the frame's times."""
+
+    @abstractmethod
+    def merge(self, tally: NDArray, other: NDArray) -> None: ...
+
+    def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
+        return tally
+
+    @staticmethod
+    def planes(frames: NDArray) -> NDArray:
+        """Frames as what can be drawn: whole numbers for OFF and ON (T, 2, H, W), or colour."""
+        return frames
+
+    def settings(self) -> dict[str, Any]:
+        return {"representation": self.kind, **asdict(self)}
+
+    def tally_bytes(self, size: Size) -> int:
+        n_bytes = self.tally_channels * size[0] * size[1] * np.dtype(self.tally_dtype).itemsize
+        if n_bytes > MAX_FRAME_BYTES:
+            raise EventkitError(
+                f"one frame would take {n_bytes / 2**30:,.1f} GB, past the limit of "
+                f"{MAX_FRAME_BYTES >> 30} GB. Choose fewer bins, or crop or downsample."
+            )
+        return n_bytes
+
+    def tally(self, size: Size) -> NDArray:
+        self.tally_bytes(size)
+        return np.zeros((self.tally_channels, size[1], size[0]), self.tally_dtype)
+
+    def blank_stack(self, length: int, size: Size) -> NDArray:
+        self.tally_bytes(size)
+        shape = length, self.channels, size[1], size[0]
+        try:
+            return (
+                np.full(shape, self.ground, self.dtype)
+                if self.ground
+                else np.zeros(shape, self.dtype)
+            )
+        except MemoryError:
+            raise EventkitError(
+                f"frames of shape {shape} do not fit in memory. "
+                "Write them to a file with ek.write_frames or `eventkit frame`."
+            ) from None
+
+    def frame(self, events: Columns, size: Size, start_us: int, end_us: int) -> NDArray:
+        tally = self.tally(size)
+        self.add(tally, (events,), start_us, end_us)
+        return self.finish(tally, start_us, end_us)
+
+    def stack(self, events: Columns, size: Size, times: Cuts) -> NDArray:
+        """The frames of a small sample, on this thread."""
+        frames = self.blank_stack(times.starts.size, size)
+        firsts, stops = events.t.searchsorted(times.starts), events.t.searchsorted(times.ends)
+        for k in np.flatnonzero(firsts < stops).tolist():
+            piece = events.take(slice(firsts[k], stops[k]))
+            frames[k] = self.frame(piece, size, int(times.starts[k]), int(times.ends[k]))
+        return frames
+
+
+def duration(start_us: int, end_us: int) -> int:
+    """From a frame's first microsecond to its last, and never zero."""
+    return max(end_us - 1 - start_us, 1)
