@@ -61,12 +61,21 @@ def read_rows(path: Path) -> list[Row]:
         raise EventkitError(f"{path} is not a table ({error}). Save it as CSV UTF-8.") from error
     if not rows:
         raise EventkitError(f"{path} is empty. It needs a header row and a row for each item.")
-    _, last = rows[-1]
-    if len(last) == 1 and sum(number(word.strip("[]")) is not None for word in last[0].split()) > 1:
-        return [
-            (line, " ".join(cells).split()) for line, cells in rows
-        ]  # numbers, set off by spaces
-    return rows
+    return _split_at_spaces(rows) if len(rows[-1][1]) == 1 else rows
+
+
+def _split_at_spaces(rows: list[Row]) -> list[Row]:
+    """Where rows start with a number, spaces set off their cells. Titles stay whole."""
+    last = rows[-1][1][0].lstrip("[ ").split()
+    if len(last) < 2 or number(last[0]) is None:
+        return rows
+    split = ((line, cells, " ".join(cells).lstrip("#[ ").split()) for line, cells in rows)
+    return [
+        (line, words)
+        if len(words) == len(last) or any(number(w) is not None for w in words[:1])
+        else (line, cells)
+        for line, cells, words in split
+    ]
 
 
 def read_table(
@@ -95,13 +104,15 @@ def read_table(
 def _without_header(rows: list[Row], usual: set[str]) -> list[Row]:
     """The rows from the first that starts with a number, unless a header comes before it."""
     for place, (_, cells) in enumerate(rows[:_ROWS_SNIFFED]):
-        if usual.intersection(map(plain, cells)):
-            break
-        if number(cells[0].partition(" ")[0]) is not None:
-            above = [cell for cell in rows[place - 1][1] if cell] if place else []
-            if len(above) >= len(cells) > 1:
-                break
-            return [(line, own if len(own) > 1 else own[0].split()) for line, own in rows[place:]]
+        if number(cells[0]) is not None:
+            titles = [[cell for cell in above if cell] for _, above in rows[:place]]
+            wide = [title for title in titles if len(title) >= sum(map(bool, cells)) - 1 > 0]
+            named = any(
+                usual.intersection(map(plain, title))
+                for title in titles
+                if len(title) >= len(cells)
+            )
+            return [] if named or any(len(title) > 1 for title in wide) else rows[place:]
     return []
 
 

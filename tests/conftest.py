@@ -1,9 +1,14 @@
+import os
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import eventkit as ek
 from eventkit_cli import main
+
+# Tests run side by side, and torch's idle threads spin on each other's cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -74,7 +75,7 @@ def train(
     if len(splits.train) and not splits.train.table["n_pictures"].any():
         config = config.changed({"rgb_frames": 0})
     with joined(choose_device(config.device)) as team, ExitStack() as stack:
-        team.led(lambda: check_trainable(store, splits, config))
+        team.led(partial(check_trainable, store, splits, config))
         config = config.changed({"batch_size": min(config.batch_size, len(splits.train))})
         if config.batch_size < team.size:
             raise EventkitError(

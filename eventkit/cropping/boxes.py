@@ -1,5 +1,6 @@
 """A tracker's boxes: MOT text, a table with named columns, or Prophesee's `_bbox.npy`."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from eventkit.errors import EventkitError, counted, warn
 from eventkit.limits import MAX_TIME_US
 from eventkit.sources.labels import duplicate_rows
 from eventkit.sources.naming import loose
-from eventkit.tables import Table, number, plain, read_table
+from eventkit.tables import Table, number, read_table
 
 FRAME = ("frame", "frame id", "frame number", "frame no", "frame index", "frame idx")
 TRACK = ("track", "track id", "tracker id", "id", "object id", "person", "person id", "pid")
@@ -28,7 +29,7 @@ DOWN = (
     ("bottom", "y2", "y max"),
     ("cy", "y center", "center y", "y centre", "centre y"),
 )
-_MICROSECONDS = {"us": "1", "µs": "1", "ms": "1e3", "s": "1e6", "sec": "1e6", "ns": "1e-3", "": ""}
+_MICROSECONDS = {"us": "1", "μs": "1", "ms": "1e3", "s": "1e6", "sec": "1e6", "ns": "1e-3", "": ""}
 _CLOCKS = ("t", "time", "timestamp", "ts")
 MOST_PIXELS = 10**6
 
@@ -92,10 +93,9 @@ def times_us(table: Table, header: str) -> list[int]:
     """In the unit that the header ends in. With none, fractions are seconds and the rest us."""
     numbers(table, header, MAX_TIME_US)
     values = [Decimal(cell.replace(",", ".")) for cell in table.columns[header]]
-    is_bare = header.casefold() == "ts"
-    units = [unit for unit in _MICROSECONDS if unit and plain(header).endswith(plain(unit))]
-    if units and not is_bare:
-        scale = Decimal(_MICROSECONDS[max(units, key=len)])
+    # The s that ends `timestamps` is no unit.
+    if unit := re.search(r"([uμmn]s|sec|(?<![a-z])s)\W*$", header.casefold()):
+        scale = Decimal(_MICROSECONDS[unit[1]])
     else:
         scale = Decimal("1e6" if any(value != value.to_integral() for value in values) else 1)
     times = [round(value * scale) for value in values]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.formats.table_arrays import Array, Fetch, Flat
 from eventkit.formats.table_sources import InflateError, Source, damaged
+from eventkit.hdf5_reading import open_unlocked
 from eventkit.kernel import kernel
 from eventkit.limits import MAX_PACKET_BYTES
 
@@ -27,7 +28,7 @@ OWN_PIPELINES = ([GZIP], [SHUFFLE, GZIP])
 def opened(path: Path) -> Iterator[h5py.File]:
     """Whatever h5py finds wrong inside the block is an EventkitError."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_unlocked(path) as file:
             yield file
     except EventkitError:
         raise

@@ -102,11 +102,8 @@ def eventpar_specs(
 
 def _files(folder: Path, suffixes: frozenset[str] | set[str]) -> list[str]:
     with about(folder):
-        names = [
-            n
-            for n in os.listdir(folder)
-            if n.lower().endswith(tuple(suffixes)) and not is_hidden(n)
-        ]
+        listing = os.listdir(folder)  # noqa: PTH208 (a Path for each is slow)
+        names = [n for n in listing if n.lower().endswith(tuple(suffixes)) and not is_hidden(n)]
         if not names:
             raise EventkitError("this folder is empty. Unpack the dataset again.")
     return [f"{folder}{os.sep}{name}" for name in sorted(names)]

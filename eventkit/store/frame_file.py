@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError, warn
 from eventkit.events import Events
 from eventkit.framing import Framing, Progress, Shape, Sink, frame_into
+from eventkit.hdf5_reading import open_unlocked
 from eventkit.hdf5_writing import FILTERS, create_hdf5, deflate, shuffled
 from eventkit.output import whole_file
 from eventkit.recording import Recording
@@ -86,7 +87,7 @@ class FrameWriter(Sink):
 def is_frame_file(path: Path) -> bool:
     """Whether this is HDF5 with frames and their edges at the root."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_unlocked(path) as file:
             return "frames" in file and "edges_us" in file
     except OSError:
         return False

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from eventkit.checks import check_choice
 from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
+from eventkit.hdf5_reading import open_unlocked
 from eventkit.options import REPRESENTATIONS
 from eventkit.pictures import decode_picture
 from eventkit.store import MAX_PICTURES as MAX_PICTURES
@@ -216,7 +217,7 @@ def open_hdf5(path: Path, way_out: str) -> Iterator[h5py.File]:
     if not path.is_file():
         raise EventkitError(f"{path} is not an existing file. {way_out}")
     try:
-        with h5py.File(path, "r", locking=False) as file:  # never changed once it has its name
+        with open_unlocked(path) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
         raise EventkitError(f"{path} is damaged or unreadable ({error}). {way_out}") from error

@@ -18,7 +18,11 @@ def write_eventpar(root, pictures, labels):
         ek.write(events, folder / "event_streams/all.npz")
         for k, frame in enumerate(ek.render(ek.to_frames(events).frames)):
             picture[0, 0] = 40 * k
-            parts = {"rgb_raw": picture, "rgb_degraded": picture // 2, "event_frames": frame[k:, :, ::-1]}
+            parts = {
+                "rgb_raw": picture,
+                "rgb_degraded": picture // 2,
+                "event_frames": frame[k:, :, ::-1],
+            }
             for name, pixels in parts.items():
                 (folder / name).mkdir(exist_ok=True)
                 cv2.imwrite(str(folder / name / f"{k:04}.bmp"), pixels)

@@ -16,7 +16,26 @@ COUNTS = {
         *(2246, 2242, 2243, 2251, 2246, 2241, 2244, 2245, 2244, 2245),
         *(2035, 2040, 2036, 2037, 2036, 2037, 2042, 2036),
     ],
-    "exposure": [282, 282, 281, 282, 282, 281, 283, 283, 282, 415, 0, 2, 0, 189, 335, 338, 336, 337],
+    "exposure": [
+        282,
+        282,
+        281,
+        282,
+        282,
+        281,
+        283,
+        283,
+        282,
+        415,
+        0,
+        2,
+        0,
+        189,
+        335,
+        338,
+        336,
+        337,
+    ],
 }
 EVENTS = random_events(20_000, size=(64, 48), start_us=5_000_000, duration_us=400_000)
 
@@ -55,7 +74,11 @@ def test_the_two_walkers_counts(window, cli):
     assert [len(sample.events) for sample in samples] == COUNTS[window]
     assert {len(sample.frames) for sample in samples} == {5}
     first = samples[0]
-    assert (first.id, first.source, first.box) == ("two_walkers/1/1", "two_walkers.aedat4", (27, 57, 38, 76))
+    assert (first.id, first.source, first.box) == (
+        "two_walkers/1/1",
+        "two_walkers.aedat4",
+        (27, 57, 38, 76),
+    )
     assert first.rgb[0, 90 - 57, 40 - 27].tolist() == [230, 40, 40]
     assert first.edges_us[0] == START_US == store.table["start_us"].min()
     assert store.attributes == ["top_red", "top_blue", "backpack", "moves_right"]
@@ -63,7 +86,19 @@ def test_the_two_walkers_counts(window, cli):
 
 
 def test_a_duration_is_centred_on_the_exposure_and_every_thins_each_track(cli):
-    cli("eventkit", "crop", *walkers(), "--window", "20ms", "--every", 4, "--pad", "10%", "--split", "1/0/1")
+    cli(
+        "eventkit",
+        "crop",
+        *walkers(),
+        "--window",
+        "20ms",
+        "--every",
+        4,
+        "--pad",
+        "10%",
+        "--split",
+        "1/0/1",
+    )
     store = ek.Store("two_walkers.store")
     assert sorted(name[12:] for name in store.table["id"]) == ["1/1", "1/5", "1/9", "2/3", "2/7"]
     assert store[0].edges_us[[0, -1]].tolist() == [START_US - 7500, START_US + 12_500]
@@ -74,7 +109,11 @@ def test_a_duration_is_centred_on_the_exposure_and_every_thins_each_track(cli):
 def test_many_overlapping_boxes_take_one_pass(crop, small_chunks, monkeypatch):
     passes, stream = [], ek.Recording.stream
     monkeypatch.setattr(ek.Recording, "stream", lambda *a: passes.append(a) or stream(*a))
-    rows = [f"{5_000_000 + 9000 * k},{n},{13 * n - 5},{k - 4},20,25" for k in range(40) for n in range(6)]
+    rows = [
+        f"{5_000_000 + 9000 * k},{n},{13 * n - 5},{k - 4},20,25"
+        for k in range(40)
+        for n in range(6)
+    ]
     store = crop("\n".join(["t_us,track,x,y,w,h", *rows]), window=50_000, frames=3)
     assert len(store) == 240 and len(passes) == 1 and store.table["shard"].nunique() == 8
     for sample in store:
@@ -98,7 +137,11 @@ def test_filters_see_the_whole_recording_and_are_counted(crop):
 
 def test_a_followed_box_keeps_a_moving_dot_in_place(crop):
     t = np.arange(0, 400_000, 100)
-    ek.write(ek.Events(10 + (t + 5000) // 10_000, t * 0 + 9, t, t % 2, 64, 48), "take.raw", overwrite=True)
+    ek.write(
+        ek.Events(10 + (t + 5000) // 10_000, t * 0 + 9, t, t % 2, 64, 48),
+        "take.raw",
+        overwrite=True,
+    )
     text = "t_ms,track,x,y,w,h\n" + "".join(f"{100 * k},1,{5 + 10 * k},5,16,9\n" for k in range(4))
     for follow, columns in ((True, [5, 5, 5, 5, 5]), (False, [6, 8, 10, 12, 14])):
         assert crop(text, follow=follow)[1].frames.sum((1, 2)).argmax(1).tolist() == columns
@@ -129,16 +172,25 @@ def test_pictures_from_another_camera(source, crop, tmp_path):
 
 
 def test_many_recordings_with_prophesees_boxes_go_on_past_a_bad_one(cli, tmp_path):
-    fields = [("t", "u8"), *((name, "f4") for name in "xywh"), ("class_id", "u1"), ("track_id", "u4")]
+    fields = [
+        ("t", "u8"),
+        *((name, "f4") for name in "xywh"),
+        ("class_id", "u1"),
+        ("track_id", "u4"),
+    ]
     for name in "ab":
         ek.write(EVENTS, f"takes/{name}_td.raw")
         rows = [(5_100_000, -2.2, 3, 20, 30, 0, 0), (5_100_000, 30, 3, 9, 9, 1, 0)]
         np.save(f"takes/{name}_bbox.npy", np.array(rows, fields))
     (tmp_path / "takes/c.raw").write_bytes(b"")
-    result = cli("eventkit", "crop", "takes", "--boxes", "{folder}/{name}_bbox.npy", "--window", "50ms")
+    result = cli(
+        "eventkit", "crop", "takes", "--boxes", "{folder}/{name}_bbox.npy", "--window", "50ms"
+    )
     assert result.exit_code == 1 and "skipped c" in result.stderr
     store = ek.Store("takes.store")
-    assert store.attributes == ["class_0", "class_1"] and store.labels.tolist() == [[1, 0], [0, 1]] * 2
+    assert (
+        store.attributes == ["class_0", "class_1"] and store.labels.tolist() == [[1, 0], [0, 1]] * 2
+    )
     np.testing.assert_array_equal(store[2].frames, plain_frames(store[2]))
 
 
@@ -147,7 +199,8 @@ def test_many_recordings_with_prophesees_boxes_go_on_past_a_bad_one(cli, tmp_pat
     [
         "2,7,11,21,30.5,40,1,-1,-1,-1\n2,8,1,1,5,5,0,-1,-1,-1\n",
         "My tracks\n\n2 7 11 21 30.5 40\n",
-        "\ufeffWalkers;;;;;\r\nFrame; Track ID; Left; Top; Width; Height\r\n2;007;10;20;30,5;40\r\n;;;;;\r\n",
+        "\ufeffWalkers;;;;;\r\nFrame; Track ID; Left; Top; Width; Height\r\n"
+        "2;007;10;20;30,5;40\r\n;;;;;\r\n",
         "frame,id,bb_left,bb_top,bb_width,bb_height\n2,7,11,21,30.5,40\n",
         "y2\tx2\ty1\tx1\ttrack\tframe\n60\t40.5\t20\t10\t7.0\t2\n",
         "frame,track,cx,cy,w,h\n2,7,25.25,40,30.5,40\n",

@@ -30,7 +30,9 @@ def test_eventpar_with_the_authors_split(eventpar, cli):
     random.shuffle(names)
     random.shuffle(names)
     assert store.split("test").table["id"].tolist() == names[9:]
-    assert store.attributes[:2] == ["Male", "Female"] and store.labels.tolist() == list(rows.values())
+    assert store.attributes[:2] == ["Male", "Female"] and store.labels.tolist() == list(
+        rows.values()
+    )
     sample = store[3]
     assert (sample.kind, sample.frames.shape) == ("rendered", (5, 3, 48, 27))
     assert sample.rgb[:, 0, 0, 0].tolist() == [40]  # the third, degraded
@@ -46,7 +48,9 @@ def test_eventpars_raw_pictures_and_streams(eventpar, cli):
     sample = ek.Store("binned")[0]
     assert len(sample.frames) == 3 and sample.rgb.shape[1:3] == sample.frames.shape[2:]
     assert sample.frames.sum() == len(ek.read(root / "p000/event_streams/all.npz"))
-    assert "--events streams" in cli("eventkit", "import", root, "--denoise", "1ms", "-o", "x").stderr
+    assert (
+        "--events streams" in cli("eventkit", "import", root, "--denoise", "1ms", "-o", "x").stderr
+    )
 
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])
@@ -97,7 +101,11 @@ def test_class_and_split_folders_and_one_common_size(cars, cli):
     assert cli("eventkit", "import", "cars", "--frames", 4).exit_code == 0
     store = ek.Store("cars.store")
     assert store.attributes == ["class_background", "class_cars"]
-    assert [(s.split, *s.labels) for s in store] == [("test", 0, 1), ("train", 1, 0), ("train", 0, 1)]
+    assert [(s.split, *s.labels) for s in store] == [
+        ("test", 0, 1),
+        ("train", 1, 0),
+        ("train", 0, 1),
+    ]
     for sample in store:
         expected = ek.Events(*cars[sample.id.split("/")[-1]].columns, 22, 12)
         np.testing.assert_array_equal(sample.frames, ek.to_frames(expected, frames=4).frames)
@@ -106,7 +114,8 @@ def test_class_and_split_folders_and_one_common_size(cars, cli):
 def test_frame_files_with_a_spreadsheets_labels(cars, cli, tmp_path):
     cli("eventkit", "frame", "cars", "-o", "framed")
     (tmp_path / "framed/labels.csv").write_text(
-        "\ufeffMy cars;;\nFile;Parked;Colour\na_td.dat;TRUE;red\n b_td ;no;blue\nc_td.h5;;red\nd;yes;red\n"
+        "\ufeffMy cars;;\nFile;Parked;Colour\n"
+        "a_td.dat;TRUE;red\n b_td ;no;blue\nc_td.h5;;red\nd;yes;red\n"
     )
     result = cli("eventkit", "import", "framed")
     assert result.exit_code == 0 and "no sample for 1 row" in result.stderr

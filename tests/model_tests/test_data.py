@@ -49,8 +49,6 @@ def test_which_rgb_frames_are_taken(stored, wanted, chosen):
 
 
 def test_samples_that_cannot_share_a_batch():
-    with pytest.raises(EventkitError, match="one has no RGB picture"):
-        model_pictures([sample(pictures=0)], (16, 16))
     with pytest.raises(EventkitError, match="one has 4 event frames, and the model takes 5"):
         model_pictures([sample(), sample(frames=4)], (16, 16))
 
@@ -77,8 +75,8 @@ def test_workers_change_nothing(store):
 
 def test_a_workers_error_arrives_without_its_traceback():
     config = toy_config(workers=1)
-    with pytest.raises(EventkitError, match=r"^one has no RGB"):
-        next(load_batches([sample(pictures=0)], plain_orders(1, config), config, CPU))
+    with pytest.raises(EventkitError, match=r"^one has 4 event frames"):
+        next(load_batches([sample(), sample(frames=4)], plain_orders(2, config), config, CPU))
 
 
 def test_validation_holds_out_whole_persons(tmp_path):

@@ -43,7 +43,9 @@ def test_from_an_eventpar_shaped_folder_to_predictions(cli, tmp_path):
     people = shared("people/pa100k")
     rows = list(csv.DictReader((people / "labels.csv").read_text().splitlines()))[:20]
     pictures = [cv2.imread(str(next(people.rglob(row["file"])))) for row in rows]
-    write_eventpar(tmp_path / "EventPAR", pictures, [[1 - int(r["Female"]), int(r["Female"])] for r in rows])
+    write_eventpar(
+        tmp_path / "EventPAR", pictures, [[1 - int(r["Female"]), int(r["Female"])] for r in rows]
+    )
     assert cli("eventkit", "import", "EventPAR").exit_code == 0
     assert "Test split: mA" in cli("vepar", "train", *SET_OPTIONS, "--set", "epochs=10").stdout
     found = predicted(cli, "EventPAR.run", "EventPAR.store", "--split", "test")
@@ -66,6 +68,8 @@ def test_several_stores_train_together(cli, tmp_path):
 def test_stores_that_split_one_source_differently_are_refused(tmp_path):
     recording, _, boxes, _, attributes = walkers()
     for name, split in (("a", (1, 0, 0)), ("b", (1, 0, 1))):
-        ek.crop_recordings(recording, tmp_path / name, boxes=boxes, attributes=attributes, split=split)
+        ek.crop_recordings(
+            recording, tmp_path / name, boxes=boxes, attributes=attributes, split=split
+        )
     with pytest.raises(ek.EventkitError, match="different splits"):
         vepar.train(ek.Store(tmp_path / "a", tmp_path / "b"), tmp_path / "run", toy_config())

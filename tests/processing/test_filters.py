@@ -97,26 +97,41 @@ def test_random_draws_have_the_stated_spread_and_follow_the_seed():
     assert [t.mean(), t.std()] == pytest.approx([0, 100], abs=1)
     assert len(ek.drop_events(middle, 0.25, seed=0)) == pytest.approx(0.75 * n, rel=0.01)
     assert np.diff(ek.drop_time(EVENTS, 0.3, seed=3).t).max() == pytest.approx(18_000, rel=0.02)
-    assert (ek.to_frames(ek.drop_area(EVENTS, 0.5, seed=0), frames=1).frames.sum((0, 1)) == 0).sum() == 70
+    assert (
+        ek.to_frames(ek.drop_area(EVENTS, 0.5, seed=0), frames=1).frames.sum((0, 1)) == 0
+    ).sum() == 70
     assert len(ek.add_noise(EVENTS, 500, seed=0)) == 3500
-    for name in ("jitter_space", "jitter_time", "drop_events", "drop_time", "drop_area", "add_noise"):
+    for name in (
+        "jitter_space",
+        "jitter_time",
+        "drop_events",
+        "drop_time",
+        "drop_area",
+        "add_noise",
+    ):
         assert STEPS[name](EVENTS, seed=2) != STEPS[name](EVENTS)
 
 
-@pytest.mark.parametrize("command", ["frame data/a.raw -o out.h5", "convert data/a.raw out.h5", "import data -o out"])
+@pytest.mark.parametrize(
+    "command", ["frame data/a.raw -o out.h5", "convert data/a.raw out.h5", "import data -o out"]
+)
 def test_commands_filter_count_and_record_it(command, cli, tmp_path):
     ek.write(EVENTS, tmp_path / "data/a.raw")
     clean = ek.denoise(EVENTS, 900)
     left = ek.keep_polarity(clean, "on")
     result = cli("eventkit", *command.split(), "--polarity", "on", "--denoise", "900us")
-    assert f"{3000 - len(clean):,} by denoise, {len(clean) - len(left):,} by polarity" in result.stdout
+    assert (
+        f"{3000 - len(clean):,} by denoise, {len(clean) - len(left):,} by polarity" in result.stdout
+    )
     if command.startswith("import"):
         assert ek.Store("out").settings["filters"] == {"denoise_us": 900, "polarity": "on"}
         assert ek.Store("out")[0].frames.sum() == len(left)
         return
     with h5py.File("out.h5") as file:
         assert json.loads(file.attrs["settings"])["steps"][0]["window_us"] == 900
-        assert (file["frames"][()].sum() if "frames" in file else len(ek.read("out.h5"))) == len(left)
+        assert (file["frames"][()].sum() if "frames" in file else len(ek.read("out.h5"))) == len(
+            left
+        )
 
 
 def test_start_counts_from_the_files_first_event_whatever_is_filtered(cli):

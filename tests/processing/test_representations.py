@@ -66,7 +66,9 @@ def test_no_events_give_a_blank_grid_of_the_sensors_shape():
 
 
 @pytest.mark.parametrize("kind", REPRESENTATIONS)
-@pytest.mark.parametrize("slicing", [{"frames": 3}, {"window_us": 300, "overlap": 0.5}, {"count": 700}])
+@pytest.mark.parametrize(
+    "slicing", [{"frames": 3}, {"window_us": 300, "overlap": 0.5}, {"count": 700}]
+)
 def test_threads_chunks_and_files_change_nothing(kind, slicing, tmp_path, request):
     events = random_events(2000, size=(12, 9), duration_us=20_000)
     events = events[(events.t < 5000) | (events.t > 7000)]  # leaves blank frames

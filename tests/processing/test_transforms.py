@@ -130,7 +130,9 @@ def test_transforms_of_frames_and_labels_are_tonics(real):
 
 
 def test_every_class_has_tonics_arguments():
-    classes = {n: c for n, c in vars(tonic).items() if getattr(c, "__module__", "") == tonic.__name__}
+    classes = {
+        n: c for n, c in vars(tonic).items() if getattr(c, "__module__", "") == tonic.__name__
+    }
     assert len(classes) > 30
     for name, theirs in classes.items():
         wanted, found = (
@@ -193,7 +195,13 @@ def test_random_amounts():
 
 @pytest.mark.parametrize(
     ("field", "value", "message"),
-    [("x", 34, "sensor of 34 x 34"), ("y", -1, "clip_outliers"), ("x", 65537, "sensor"), ("t", 0.5, "whole"), ("p", 2, "holds")],
+    [
+        ("x", 34, "sensor of 34 x 34"),
+        ("y", -1, "clip_outliers"),
+        ("x", 65537, "sensor"),
+        ("t", 0.5, "whole"),
+        ("p", 2, "holds"),
+    ],
 )
 def test_values_that_would_corrupt_a_frame_are_refused(field, value, message):
     events = made().astype([("x", "i4"), ("y", "i4"), ("t", "f8"), ("p", "i4")])
@@ -215,6 +223,14 @@ class Repeated:
 
 def test_each_worker_and_epoch_draws_anew_in_a_mixed_pipeline():
     torch, vision = pytest.importorskip("torch"), pytest.importorskip("torchvision.transforms")
-    steps = [tonic.TimeAlignment(), ours.DropEvent(0.5), ours.ToImage(SIZE), torch.from_numpy, vision.CenterCrop(20)]
-    loader = torch.utils.data.DataLoader(Repeated(tonic.Compose([ours.Compose(steps)])), num_workers=2)
+    steps = [
+        tonic.TimeAlignment(),
+        ours.DropEvent(0.5),
+        ours.ToImage(SIZE),
+        torch.from_numpy,
+        vision.CenterCrop(20),
+    ]
+    loader = torch.utils.data.DataLoader(
+        Repeated(tonic.Compose([ours.Compose(steps)])), num_workers=2
+    )
     assert len({batch.numpy().tobytes() for _ in range(2) for batch in loader}) == 8

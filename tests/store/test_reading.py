@@ -74,7 +74,9 @@ def test_the_table_and_the_description(store):
 def test_boxes_and_rendered_frames(tmp_path):
     frames = np.random.default_rng(0).integers(0, 256, (5, 3, 4, 4), np.uint8)
     items = [replace(specs()[0], box=(1.5, 2, 3, 4))]
-    store = build(tmp_path / "s", items, lambda spec: Content(frames, np.arange(6))).store
+    store = build(
+        tmp_path / "s", items, lambda spec: Content(frames, np.arange(6), kind="rendered")
+    ).store
     assert store[0].kind == "rendered" and store[0].frames.dtype == np.uint8
     assert np.array_equal(store[0].frames, frames)
     assert store.table.filter(like="box").to_numpy().tolist() == [[1.5, 2, 3, 4]]
