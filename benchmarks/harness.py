@@ -1,12 +1,15 @@
 """Times eventkit and its peers on one job, checks that they agree, and prints the ratio."""
 
 import gc
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+EVENTKIT = Path(sys.executable).with_name("eventkit")
 
 Job = Callable[[], Any]
 
@@ -18,6 +21,32 @@ def seconds(job: Job) -> float:
     elapsed = time.perf_counter() - start
     del result  # freeing it is not part of the job
     return elapsed
+
+
+def repeated(job: Job, calls: int) -> Job:
+    """For a job that is too short to time once."""
+
+    def run() -> Any:
+        for _ in range(calls - 1):
+            job()
+        return job()
+
+    return run
+
+
+def measured(title: str, folder: Path, *arguments: object) -> None:
+    """Print the time of a whole `eventkit` process, and the peak memory of it or any worker."""
+    # A child starts from its parent's peak, so a small process stands between.
+    go_between = (
+        "import resource, subprocess, sys, time\n"
+        "start = time.perf_counter()\n"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", go_between, EVENTKIT, *map(str, arguments)]
+    elapsed, peak = map(float, subprocess.check_output(line, cwd=folder).split())
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"{title}: {elapsed:.1f} s, {megabytes:.0f} MB", flush=True)
 
 
 def compare(

@@ -10,6 +10,7 @@ from eventkit.formats.header import read_header
 
 SPINNER = SHARED / "recordings/evt2_gen3_spinner.raw"  # 640 x 480
 DRIVING = SHARED / "recordings/evt3_gen41_driving.raw"  # 1280 x 720
+NMNIST = SHARED / "recordings/bin_atis_nmnist.bin"  # 34 x 34
 
 
 def present() -> bool:
@@ -24,6 +25,15 @@ def repeated_events(source: Path, n_events: int) -> ek.Events:
     x, y, t, p = (np.tile(column, copies) for column in once.columns)
     t += np.repeat(np.arange(copies) * (np.ptp(once.t) + 1), len(once))
     return ek.Events(x, y, t, p, once.width, once.height)[:n_events]
+
+
+def small_and_large(quick: bool) -> list[tuple[ek.Events, int]]:
+    """A sample of N-MNIST's size and a long recording, each with how many calls to time at once."""
+    small = ek.skew_time(repeated_events(NMNIST, 5000), 1, offset_us=100_000)
+    return [
+        (small, 5 if quick else 200),
+        (repeated_events(SPINNER, 20_000 if quick else 10_000_000), 1),
+    ]
 
 
 def repeated_raw(source: Path, n_events: int, path: Path) -> Path:

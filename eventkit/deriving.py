@@ -16,6 +16,9 @@ from eventkit.threads import one_ahead
 Source = TypeVar("Source", Events, Recording)
 Step = Callable[..., Iterator[Columns]]
 
+MOVE_TIME = frozenset({"reverse time", "skew time"})
+MOVE_PLACE = frozenset({"crop", "downsample", "flip x", "flip y", "shift"})
+
 
 def check_source(source: object) -> None:
     if not isinstance(source, (Events, Recording)):
@@ -82,7 +85,15 @@ class Derived(Recording):
         return before | {self._name: before.get(self._name, 0) + self._parent.n_events - left}
 
     def origin_us(self) -> int:
-        return self._parent.origin_us()
+        return super().origin_us() if self._name in MOVE_TIME else self._parent.origin_us()
+
+    def images(self) -> Iterator[Image]:
+        if self._name in MOVE_TIME | MOVE_PLACE:
+            raise EventkitError(
+                f"{self.path}: after {self._name}, its pictures no longer line up with the "
+                "events. Take them from the recording as it was opened."
+            )
+        return self._parent.images()
 
     def fresh_notes(self) -> list[str]:
         return self._parent.fresh_notes()
@@ -103,5 +114,5 @@ class _StepReader(Reader):
     def _chunks(self, room: Room) -> Iterator[Columns]:
         return self._step(self._parent)
 
-    def images(self) -> Iterator[Image]:
-        return self._parent.images()
+    def count_images(self) -> int:
+        return self._parent._reader.count_images()

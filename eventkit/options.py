@@ -84,6 +84,7 @@ class Filters:
         for name in ("refractory_us", "denoise_us", "downsample"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole(name, value, 1))
+        whole("downsample", self.downsample or 1, 1, MAX_SENSOR_SIDE)
         if self.crop is not None:
             box = tuple(whole("crop", value, 0, MAX_SENSOR_SIDE) for value in self.crop)
             if len(box) != 4 or not all(box[2:]):

@@ -99,6 +99,8 @@ def _is_small(source: Events | Recording) -> bool:
 
 def _as_one(source: Events | Recording, representation: Representation) -> NDArray:
     check_source(source)
+    if isinstance(source, Recording) and source.ends() is None:
+        source = source.read()
     if isinstance(source, Events) and (_is_small(source) or not len(source)):
         first_us, last_us = ends_of(source)
         size = source.width, source.height

@@ -67,7 +67,7 @@ def read_rows(path: Path) -> list[Row]:
 def _split_at_spaces(rows: list[Row]) -> list[Row]:
     """Where rows start with a number, spaces set off their cells. Titles stay whole."""
     last = rows[-1][1][0].lstrip("[ ").split()
-    if len(last) < 2 or number(last[0]) is None:
+    if len(last) < 2 or all(number(word) is None for word in last[:2]):
         return rows
     split = ((line, cells, " ".join(cells).lstrip("#[ ").split()) for line, cells in rows)
     return [
@@ -104,7 +104,7 @@ def read_table(
 def _without_header(rows: list[Row], usual: set[str]) -> list[Row]:
     """The rows from the first that starts with a number, unless a header comes before it."""
     for place, (_, cells) in enumerate(rows[:_ROWS_SNIFFED]):
-        if number(cells[0]) is not None:
+        if any(number(cell) is not None for cell in cells[:2]):
             titles = [[cell for cell in above if cell] for _, above in rows[:place]]
             wide = [title for title in titles if len(title) >= sum(map(bool, cells)) - 1 > 0]
             named = any(

@@ -116,6 +116,9 @@ def _summarise(build: "Build", seconds: float) -> None:
         terminal.note(note)
     if len(store.notes) > MOST_SHOWN:
         terminal.note(f"and {len(store.notes) - MOST_SHOWN:,} more; all are in ek.Store(...).notes")
+    n_events, are_pictures = store.describe()["n_events"], settings.get("events") == "frames"
+    if not n_events and not are_pictures:
+        terminal.note("no sample holds an event. Check the source and the settings.")
     report = terminal.note if build.was_finished else terminal.error
     for item in store.skipped[:MOST_SHOWN]:
         report(f"skipped {item.id}: {item.reason}")
@@ -129,13 +132,10 @@ def _summarise(build: "Build", seconds: float) -> None:
     made = (
         f"{counted(build.made, 'sample')} in {seconds:.1f} s, {build.made / seconds:,.0f} a second"
     )
-    n_events = store.describe()["n_events"]
     click.echo(f"{build.path}: {counted(len(store), 'sample')} ({splits})")
     click.echo(f"  layout   {settings['layout']}")
     click.echo(f"  labels   {labels if store.attributes else 'none'}")
-    click.echo(
-        f"  events   {'as pictures' if settings.get('events') == 'frames' else f'{n_events:,}'}"
-    )
+    click.echo(f"  events   {'as pictures' if are_pictures else f'{n_events:,}'}")
     if store.removed:
         click.echo(f"  removed  {removed_line(store.removed)}")
     click.echo(f"  skipped  {len(store.skipped):,}")

@@ -1,7 +1,7 @@
 """A tracker's boxes: MOT text, a table with named columns, or Prophesee's `_bbox.npy`."""
 
-import re
 from decimal import Decimal
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,10 @@ from eventkit.sources.naming import loose
 from eventkit.tables import Table, number, read_table
 
 FRAME = ("frame", "frame id", "frame number", "frame no", "frame index", "frame idx")
-TRACK = ("track", "track id", "tracker id", "id", "object id", "person", "person id", "pid")
+TRACK = (
+    *("track", "track id", "track no", "track number", "tracker id", "tracklet", "tracklet id"),
+    *("object id", "obj id", "person", "person id", "pid", "id"),  # a bare id may count the rows
+)
 MOT_COLUMNS = ("frame", "track", "bb left", "bb top", "bb width", "bb height", "conf")
 # For each axis: the names of the near edge, the size, the far edge and the centre.
 ACROSS = (
@@ -29,9 +32,16 @@ DOWN = (
     ("bottom", "y2", "y max"),
     ("cy", "y center", "center y", "y centre", "centre y"),
 )
-_MICROSECONDS = {"us": "1", "μs": "1", "ms": "1e3", "s": "1e6", "sec": "1e6", "ns": "1e-3", "": ""}
+_UNITS = {  # in microseconds
+    "1e-3": ("ns", "nsec", "nanoseconds"),
+    "1": ("us", "μs", "usec", "microseconds"),
+    "1e3": ("ms", "msec", "milliseconds"),
+    "1e6": ("s", "sec", "seconds"),
+}
+_MICROSECONDS = {unit: Decimal(scale) for scale, units in _UNITS.items() for unit in units}
 _CLOCKS = ("t", "time", "timestamp", "ts")
 MOST_PIXELS = 10**6
+UNTRACKED = "row "  # a box without a track is one by itself, named after its row
 
 Rectangle = tuple[float, float, float, float]  # x, y, width, height, from 0
 
@@ -47,6 +57,7 @@ class Boxes(NamedTuple):
     rows: list[Box]
     by_frame: bool  # whether a moment is a picture's number
     first_frame: int = 1  # what the file calls the first picture
+    on_sensor: bool = False  # in the event sensor's pixels, whichever camera has the pictures
 
 
 def read_boxes(path: Path) -> Boxes:
@@ -54,6 +65,7 @@ def read_boxes(path: Path) -> Boxes:
         return _prophesee(path)
     usual = (*FRAME, *TRACK, *time_headers(_CLOCKS))
     table = read_table(path, usual_headers=usual, unnamed=MOT_COLUMNS)
+    table = _without_lost(table)
     frame_header, time_header = table.find(*FRAME), table.find(*time_headers(_CLOCKS))
     first_frame = 1
     if frame_header:
@@ -69,13 +81,18 @@ def read_boxes(path: Path) -> Boxes:
     (lefts, widths), (tops, heights) = _axis(table, ACROSS), _axis(table, DOWN)
     if max(*lefts, *tops, *widths, *heights) <= 1:
         raise EventkitError(f"{path} gives boxes as shares of the picture. Give them in pixels.")
+    if max(heights) <= 1:
+        raise EventkitError(
+            f"{path}: no box is over a pixel high. Without a header, the columns are MOT's: "
+            "frame, track, left, top, width, height."
+        )
     origin = 1 if table.find(MOT_COLUMNS[2]) else 0  # MOT counts pixels from 1
     track_header = table.find(*TRACK)
     boxes: list[Box] = []
     rows: dict[tuple[str, int], int] = {}
     for row in _considered(table):
         track = loose(table.columns[track_header][row]) if track_header else ""
-        track = f"box{row + 1}" if track in ("", "-1") else track  # a detection without a track
+        track = f"{UNTRACKED}{row + 1}" if not track or number(track) == -1 else track
         if rows.setdefault((track, moments[row]), row) != row:
             raise duplicate_rows(
                 table, rows[track, moments[row]], row, f"track {track} at one time"
@@ -86,21 +103,29 @@ def read_boxes(path: Path) -> Boxes:
 
 
 def time_headers(names: tuple[str, ...]) -> list[str]:
-    return [f"{name} {unit}" for name in names for unit in _MICROSECONDS]
+    return [f"{name} {unit}" for name in names for unit in ("", *_MICROSECONDS)]
 
 
 def times_us(table: Table, header: str) -> list[int]:
     """In the unit that the header ends in. With none, fractions are seconds and the rest us."""
     numbers(table, header, MAX_TIME_US)
     values = [Decimal(cell.replace(",", ".")) for cell in table.columns[header]]
+    name = header.casefold().rstrip(" )]")
     # The s that ends `timestamps` is no unit.
-    if unit := re.search(r"([uμmn]s|sec|(?<![a-z])s)\W*$", header.casefold()):
-        scale = Decimal(_MICROSECONDS[unit[1]])
-    else:
-        scale = Decimal("1e6" if any(value != value.to_integral() for value in values) else 1)
+    units = [
+        unit
+        for unit in _MICROSECONDS
+        if name.endswith(unit) and (unit != "s" or not name[-2:-1].isalpha())
+    ]
+    unit = max(units, key=len, default="")
+    if not unit:
+        has_fractions = any(value != value.to_integral() for value in values)
+        unit = "seconds" if has_fractions else "microseconds"
+        warn([f"took its times to be {unit}. A header such as t_ms says otherwise."], table.path)
+    scale = _MICROSECONDS[unit]
     times = [round(value * scale) for value in values]
     if max(map(abs, times)) > MAX_TIME_US // 4:
-        raise EventkitError(f"{table.path}: {header} is too large. Name its unit, as in t_ns.")
+        raise EventkitError(f"{table.path}: its times are too large. Name their unit, as in t_ns.")
     return times
 
 
@@ -108,7 +133,9 @@ def numbers(table: Table, header: str, most: float = MOST_PIXELS) -> list[float]
     values = []
     for row, cell in enumerate(table.columns[header]):
         if (value := number(cell)) is None or abs(value) > most:
-            raise table.error(row, f"{header} is {cell!r}. Write a number of at most {most:,}.")
+            raise table.error(
+                row, f"{header} is {cell!r}. Write a {'smaller ' * bool(value)}number."
+            )
         values.append(value)
     return values
 
@@ -125,7 +152,7 @@ def _frame_numbers(table: Table, header: str) -> list[int]:
 
 def _axis(table: Table, names: tuple[tuple[str, ...], ...]) -> tuple[list[float], list[float]]:
     """Each box's near edge and size."""
-    headers = [table.find(*choices) for choices in names]
+    headers = [table.find(*choices, *(f"{name} px" for name in choices)) for choices in names]
     near, size, far, centre = (numbers(table, header) if header else None for header in headers)
     if near and far:  # a width beside both is often the picture's
         size = np.subtract(far, near).tolist()
@@ -139,6 +166,19 @@ def _axis(table: Table, names: tuple[tuple[str, ...], ...]) -> tuple[list[float]
     if negative := [row for row, side in enumerate(size) if side < 0]:
         raise table.error(negative[0], "the box has a negative size. Check the columns' order.")
     return near, size
+
+
+def _without_lost(table: Table) -> Table:
+    """Trackers leave the box empty where they have lost their target."""
+    headers = [header for names in ACROSS + DOWN if (header := table.find(*names))]
+    kept = [
+        any(cells) for cells in zip(*(table.columns[header] for header in headers), strict=True)
+    ]
+    if all(kept) or not any(kept):
+        return table
+    warn([f"left out {counted(kept.count(False), 'row')} with no box."], table.path)
+    columns = {header: tuple(compress(cells, kept)) for header, cells in table.columns.items()}
+    return Table(table.path, columns, tuple(compress(table.lines, kept)))
 
 
 def _considered(table: Table) -> list[int]:
@@ -171,6 +211,8 @@ def _prophesee(path: Path) -> Boxes:
         raise EventkitError(f"{path} holds no boxes, or impossible ones. Export it again.")
     tracks = list(map(str, rows["track_id"].tolist())) if "track_id" in names else []
     if len(set(zip(tracks, times, strict=False))) < len(times):  # detections, with a dummy track
-        tracks = [f"box{row + 1}" for row in range(len(times))]
+        tracks = [f"{UNTRACKED}{row + 1}" for row in range(len(times))]
     classes = rows["class_id"].tolist() if "class_id" in names else [None] * len(times)
-    return Boxes(list(map(Box, tracks, times, map(tuple, places.tolist()), classes)), False)
+    return Boxes(
+        list(map(Box, tracks, times, map(tuple, places.tolist()), classes)), False, on_sensor=True
+    )

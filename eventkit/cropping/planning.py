@@ -95,6 +95,16 @@ class Planner:
                 f"{path} numbers its boxes by frame, and {self.recording.path} has no pictures. "
                 "Give their video with --rgb, or their rate with --fps."
             )
+        if (
+            starts
+            and not self.camera.files
+            and (self.cameras.fps or (boxes.by_frame and self.cameras.offset_us))
+        ):
+            raise EventkitError(
+                f"{self.recording.path} times its own pictures. Leave out --fps and --offset."
+            )
+        if not boxes.by_frame:
+            self._check_clock(path, [box.moment + self.cameras.offset_us for box in boxes.rows])
         for box in boxes.rows:
             label = str(box.moment + boxes.first_frame if boxes.by_frame else box.moment)
             time_us, picture = box.moment + self.cameras.offset_us, None
@@ -109,10 +119,23 @@ class Planner:
                     )
                     self.skipped.append(Skipped(self._id(box.track, label), reason))
                     continue
-            if matrix and boxes.by_frame:
+            if matrix and not boxes.on_sensor:
                 box = box._replace(place=_mapped(box.place, matrix))
             exposure = (time_us, time_us) if picture is None else (starts[picture], ends[picture])
             yield _Sighting(box, label, picture, *exposure)
+
+    def _check_clock(self, path: Path, times: Sequence[int]) -> None:
+        start_us = min(self.first_us, *self.camera.starts_us[:1], self.last_us)
+        if (
+            max(times) < start_us - self._interval_us
+            or min(times) > self.last_us + self._interval_us
+        ):
+            zero_us = (self.camera.starts_us or [self.first_us])[0]
+            raise EventkitError(
+                f"{path}: its times run from {min(times)} to {max(times)} us, and the recording's "
+                f"from {self.first_us} to {self.last_us}. If they count from its start, add "
+                f"--offset {zero_us}us."
+            )
 
     def _nearest_picture(self, time_us: int) -> int | None:
         starts, ends = self.camera.starts_us, self.camera.ends_us

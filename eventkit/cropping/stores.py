@@ -7,6 +7,7 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+from eventkit.cropping.boxes import TRACK, UNTRACKED
 from eventkit.cropping.camera import CameraOptions, PathLike
 from eventkit.cropping.cutting import BoxCutter
 from eventkit.cropping.options import CropOptions
@@ -18,10 +19,12 @@ from eventkit.recording import Recording
 from eventkit.representations.base import Representation
 from eventkit.representations.choice import COUNTS, representation_of
 from eventkit.sources.folders import printable
-from eventkit.sources.labels import TRACK_HEADERS, Label, Labels, join_labels, read_label_table
+from eventkit.sources.labels import Label, Labels, join_labels, read_label_table
 from eventkit.sources.splits import with_splits
 from eventkit.store.building import Build, Progress, build_store
 from eventkit.store.plan import Skipped, Spec
+
+RECORDING_HEADERS = ("recording", "video", "clip", "sequence", "take", "file", "file name", "path")
 
 
 def crop_recordings(
@@ -85,6 +88,10 @@ def crop_recordings(
                     spec, labels=label.values, split=label.split, group=label.person or spec.group
                 )
             )
+    if split and any(spec.recipe.track.startswith(UNTRACKED) for spec in specs):
+        # One person's boxes could land in two splits, so whole recordings are dealt out.
+        warn(["some boxes have no track, so --split keeps each recording whole."], Path(boxes))
+        specs = [replace(spec, group=spec.id.rsplit("/", 2)[0]) for spec in specs]
     specs, unsplit = with_splits(specs, split, seed)
     by_file: dict[str, list[Spec]] = {}
     for spec in specs:
@@ -180,17 +187,16 @@ def _labels(
 
 
 def _read_labels(path: Path, groups: Sequence[str]) -> Labels:
-    table = read_label_table(path)
-    recording = table.find("recording", "video", "clip", "file")
-    track = table.find(*TRACK_HEADERS[:4], "id")
-    if recording and track:  # one table for many recordings
-        pairs = zip(table.columns[recording], table.columns[track], strict=True)
-        columns = {
-            header: cells
-            for header, cells in table.columns.items()
-            if header not in (recording, track)
-        }
-        table = replace(table, columns={"track": tuple(map("/".join, pairs)), **columns})
-    labels = join_labels(table, groups)
+    table = read_label_table(path, TRACK)
+    recording, track = table.find(*RECORDING_HEADERS), table.find(*TRACK)
+    if track:
+        ids = table.columns[track]
+        if recording:  # one table for many recordings
+            ids = tuple(map("/".join, zip(table.columns[recording], ids, strict=True)))
+        others = {h: cells for h, cells in table.columns.items() if h not in (recording, track)}
+        table = replace(table, columns={"track": ids, **others})
+    elif recording:
+        raise EventkitError(f"{path} does not say which track a row is for. Name a column track.")
+    labels = join_labels(table, groups, key="track" if track else None)
     warn(labels.notes, path)
     return labels

@@ -26,7 +26,7 @@ from eventkit.pictures import (
 )
 from eventkit.recording import Recording
 from eventkit.rows import in_time_order
-from eventkit.sources.folders import is_hidden, printable, read_file
+from eventkit.sources.folders import is_hidden, natural_order, printable, read_file
 from eventkit.sources.labels import Label, Labels, read_labels, unused_rows
 from eventkit.store.plan import Skipped, Spec
 from eventkit.store.sample import Content
@@ -106,7 +106,7 @@ def _files(folder: Path, suffixes: frozenset[str] | set[str]) -> list[str]:
         names = [n for n in listing if n.lower().endswith(tuple(suffixes)) and not is_hidden(n)]
         if not names:
             raise EventkitError("this folder is empty. Unpack the dataset again.")
-    return [f"{folder}{os.sep}{name}" for name in sorted(names)]
+    return [f"{folder}{os.sep}{name}" for name in sorted(names, key=natural_order)]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A folder of recordings or frame files, one sample each."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,12 +90,13 @@ def recording_specs(
     root: Path, label_file: Path | None, reading: ReadOptions, *, classes: bool
 ) -> tuple[list[Spec], list[str], list[Skipped]]:
     paths = _find(root, label_file)
-    items = [Item(source, source, source, "", _split_of(source)) for source in paths]
+    folders = _sort_folders(list(paths))
+    items = [Item(source, source, source, "", split) for source, (split, _) in folders.items()]
     if label_file:
         labels = read_labels(label_file, list(paths))
         warn(labels.notes, label_file)
     else:
-        labels = _classes(list(paths)) if classes else Labels([], dict.fromkeys(paths, Label()), [])
+        labels = _classes(root, {s: names if classes else () for s, (_, names) in folders.items()})
     sizes = (
         [None] * len(paths) if reading.size else _common_size(root, list(paths.values()), reading)
     )
@@ -144,21 +146,38 @@ def _split_name(folder: str) -> str:
     return split_named(folder) or split_named(folder.replace("-", "_").rpartition("_")[2])
 
 
-def _split_of(source: str) -> str:
-    return next(filter(None, map(_split_name, reversed(source.split("/")[:-1]))), "")
+def _sort_folders(sources: Sequence[str]) -> dict[str, tuple[str, tuple[str, ...]]]:
+    """Each file's split, and the folders above it that have names of their own.
+
+    A folder called `train` beside `car` and `bus` is a class.
+    """
+    children: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    folders = {source: tuple(source.split("/")[:-1]) for source in sources}
+    for parts in set(folders.values()):
+        for depth, name in enumerate(parts):
+            children[parts[:depth]].add(name)
+    found = {}
+    for parts in set(folders.values()):
+        split, names = "", []
+        for depth, name in enumerate(parts):
+            splits = [_split_name(sibling) for sibling in children[parts[:depth]]]
+            if _split_name(name) and (all(splits) or len(set(splits) - {""}) > 1):
+                split = _split_name(name)
+            elif name.lower() not in CONTAINERS:
+                names.append(name)
+        found[parts] = split, tuple(names)
+    return {source: found[parts] for source, parts in folders.items()}
 
 
-def _classes(sources: Sequence[str]) -> Labels:
-    """A file's class is its innermost folder that has a name of its own."""
-    own = {}
-    for source in sources:
-        names = [
-            n for n in source.split("/")[:-1] if n.lower() not in CONTAINERS and not _split_name(n)
-        ]
-        own[source] = names[-1] if names else ""
+def _classes(root: Path, folders: dict[str, tuple[str, ...]]) -> Labels:
+    """A file's class is the innermost of its `folders`."""
+    own = {source: names[-1] if names else "" for source, names in folders.items()}
     classes = sorted(set(own.values()) - {""}, key=natural_order)
     if len(classes) < 2:
-        return Labels([], dict.fromkeys(sources, Label()), [])
+        return Labels([], dict.fromkeys(folders, Label()), [])
+    if len({names[:-1] for names in folders.values() if names}) > 1:
+        taken = f"took the innermost folders as classes: {listed(classes)}"
+        warn([f"{taken}. For the outer ones, name them in a labels.csv."], root)
     rows = {name: Label(tuple(int(name == other) for other in classes)) for name in classes}
     rows[""] = Label((-1,) * len(classes))
     return Labels(

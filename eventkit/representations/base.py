@@ -72,18 +72,7 @@ class Representation(ABC):
 
     def blank_stack(self, length: int, size: Size) -> NDArray:
         self.tally_bytes(size)
-        shape = length, self.channels, size[1], size[0]
-        try:
-            return (
-                np.full(shape, self.ground, self.dtype)
-                if self.ground
-                else np.zeros(shape, self.dtype)
-            )
-        except MemoryError:
-            raise EventkitError(
-                f"frames of shape {shape} do not fit in memory. "
-                "Write them to a file with ek.write_frames or `eventkit frame`."
-            ) from None
+        return blank((length, self.channels, size[1], size[0]), self.dtype, self.ground)
 
     def frame(self, events: Columns, size: Size, start_us: int, end_us: int) -> NDArray:
         tally = self.tally(size)
@@ -98,6 +87,16 @@ class Representation(ABC):
             piece = events.take(slice(firsts[k], stops[k]))
             frames[k] = self.frame(piece, size, int(times.starts[k]), int(times.ends[k]))
         return frames
+
+
+def blank(shape: tuple[int, ...], dtype: type, ground: int = 0) -> NDArray:
+    try:
+        return np.full(shape, ground, dtype) if ground else np.zeros(shape, dtype)
+    except MemoryError:
+        raise EventkitError(
+            f"frames of shape {shape} do not fit in memory. Choose fewer, or write them to a "
+            "file with ek.write_frames or `eventkit frame`."
+        ) from None
 
 
 def duration(start_us: int, end_us: int) -> int:

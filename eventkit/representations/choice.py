@@ -25,7 +25,9 @@ def representation_of(choice: str | Representation, **settings: Any) -> Represen
         return choice
     check_choice("representation", choice, CLASSES)
     if settings and (strange := settings.keys() - _keywords(choice)):
-        raise EventkitError(f"the representation {choice} takes no {strange.pop()}.")
+        name = strange.pop()
+        takers = " or ".join(kind for kind in CLASSES if name in _keywords(kind))
+        raise EventkitError(f"--{name.removesuffix('_us')} needs --representation {takers}.")
     return CLASSES[choice](**settings)
 
 

@@ -1,5 +1,6 @@
 """A label table's columns as binary attributes: 1, 0, or -1 for unknown."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from eventkit.errors import EventkitError
@@ -31,7 +32,7 @@ def attributes_of(
     answers: set[int] = set()
     left_out = []
     for header in headers:
-        cells = [cell.casefold() for cell in table.columns[header]]
+        cells = [_folded(cell) for cell in table.columns[header]]
         stated = {row: cells[row] for row in used if cells[row] not in _BLANKS}
         kinds = set(stated.values())
         meaning = {cell: answer for cell in kinds if (answer := _answer(cell)) is not None}
@@ -65,6 +66,12 @@ def attributes_of(
     if 1 in answers and 0 not in answers:
         notes.append("no cell says no. An empty cell means unknown: write 0 for no.")
     return attributes, notes
+
+
+def _folded(cell: str) -> str:
+    """`Red`, `red.` and the same in full-width letters are one value."""
+    cell = unicodedata.normalize("NFKC", cell).casefold()
+    return cell.removesuffix(".") or cell
 
 
 def _answer(cell: str) -> int | None:

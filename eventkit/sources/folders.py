@@ -82,7 +82,11 @@ def find_beside(root: Path, *names: str) -> Path | None:
     for name in names:
         places: list[str | Path] = [root, *(below if len(below) <= 20 else [])]
         # A neighbouring labels.csv may be another dataset's, unless `root` is plainly a part.
-        if name != "labels.csv" or root.name.lower() in CONTAINERS or split_named(root.name):
+        if (
+            name.lower() != "labels.csv"
+            or root.name.lower() in CONTAINERS
+            or split_named(root.name)
+        ):
             places.append(root.parent)
         for place in places:
             if (path := Path(place, name)).is_file():
@@ -95,7 +99,7 @@ def find_labels(
 ) -> Path | None:
     """The label file that the user has named or refused, or else one beside the data."""
     if labels is None:
-        return find_beside(root, "labels.csv", *published)
+        return find_beside(root, "labels.csv", "Labels.csv", "LABELS.CSV", *published)
     if labels and not Path(labels).is_file():
         raise EventkitError(f"{labels} is not an existing file. Check --labels.")
     return Path(labels) if labels else None

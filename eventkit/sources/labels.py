@@ -34,8 +34,8 @@ class Labels(NamedTuple):
     notes: list[str]
 
 
-def read_label_table(path: Path) -> Table:
-    table = read_table(path, usual_headers=ID_HEADERS + PERSON_HEADERS + SPLIT_HEADERS)
+def read_label_table(path: Path, id_headers: tuple[str, ...] = ID_HEADERS) -> Table:
+    table = read_table(path, usual_headers=id_headers + PERSON_HEADERS + SPLIT_HEADERS)
     has_values = any(number(header) in (0, 1) for header in table.columns)
     has_files = any(map(_is_file, table.columns))
     if has_files or (has_values and not table.find(*ID_HEADERS, *PERSON_HEADERS)):
@@ -67,15 +67,15 @@ def read_labels(path: Path, names: Collection[str]) -> Labels:
     return join_labels(read_label_table(path), names)
 
 
-def join_labels(table: Table, names: Collection[str]) -> Labels:
-    key = id_header(table)
+def join_labels(table: Table, names: Collection[str], key: str | None = None) -> Labels:
+    key = key or id_header(table)
     split_header = table.find(*SPLIT_HEADERS)
     # Pictures of one track show one person, so a track will do where no person is given.
     tracks = [header for header in TRACK_HEADERS if table.find(header) != key]
     person_header = table.find(*PERSON_HEADERS, *tracks)
     rows: dict[str, int] = {}
     folders = {}
-    for row, name, folder in _matches(table, Names(names)):
+    for row, name, folder in _matches(table, key, Names(names)):
         if rows.setdefault(name, row) != row:
             raise duplicate_rows(table, rows[name], row, name)
         folders[name] = folder
@@ -110,14 +110,14 @@ def unused_rows(path: Path, ids: Collection[str], used: Collection[int], example
     if not used:
         raise EventkitError(
             f"{path}: no row matches a sample. The rows are for {listed(unused)}, and a sample is "
-            f"called {example}. Check the ids and --layout, or go without: --no-labels."
+            f"called {example}. Check the ids, or go without this table."
         )
     return [f"no sample for {counted(len(unused), 'row')}: {listed(unused)}."] if unused else []
 
 
-def _matches(table: Table, names: Names) -> Iterator[tuple[int, str, str]]:
+def _matches(table: Table, key: str, names: Names) -> Iterator[tuple[int, str, str]]:
     """Each row with each sample that it labels, and the folder through which it does, if any."""
-    key, split_header = id_header(table), table.find(*SPLIT_HEADERS)
+    split_header = table.find(*SPLIT_HEADERS)
     by_person = key == table.find(*PERSON_HEADERS)
     unmatched: dict[Parts, int] = {}
     for row, cell in enumerate(table.columns[key]):

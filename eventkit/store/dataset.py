@@ -23,9 +23,9 @@ class StoreDataset:
     """Items are `(frames, label)`, or `(rgb, frames, label)` where `pictures` is above 0.
 
     `frames` is float32 (T, C, H, W) and `rgb` uint8 (pictures, 3, H, W). `size` (width, height)
-    resamples both by area, so that samples of different sizes batch. `transform` then takes the
-    frames. In a store of classes, the label is a number into `classes`; in any other it is each
-    attribute's 1 or 0. It is -1 where unknown.
+    resamples both to local means, and adds blank frames to short samples, so that all batch.
+    `transform` then takes the frames. In a store of classes, the label is a number into
+    `classes`; in any other it is each attribute's 1 or 0. It is -1 where unknown.
 
     >>> DataLoader(ek.Store("nmnist.store").split("train").dataset(), batch_size=64, shuffle=True)
     """
@@ -34,7 +34,7 @@ class StoreDataset:
         self,
         store: "Store",
         *,
-        size: tuple[int, int] | None = None,
+        size: int | tuple[int, int] | None = None,
         pictures: int = 0,
         transform: Callable[[NDArray], Any] | None = None,
         target_transform: Callable[[Any], Any] | None = None,
@@ -42,8 +42,11 @@ class StoreDataset:
         self.store, self.transform, self.target_transform = store, transform, target_transform
         self.pictures, self.size = whole("pictures", pictures, 0, MAX_PICTURES), None
         if size is not None:
-            width, height = (whole("size", side, 1, MAX_SENSOR_SIDE) for side in size)
+            width, height = (
+                whole("size", side, 1, MAX_SENSOR_SIDE) for side in np.resize(size, 2).tolist()
+            )
             self.size = width, height
+        self._length = int(store.lengths.max(initial=0)) if self.size else 0
         names, labels = store.attributes, store.labels
         self.classes: list[str] = []
         self.targets: NDArray = labels.astype(np.float32)
@@ -63,6 +66,9 @@ class StoreDataset:
             planes = frames.reshape(-1, *frames.shape[2:])
             fitted = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes]
             frames = np.reshape(fitted, (*frames.shape[:2], *size[::-1]))
+        if (missing := self._length - len(frames)) > 0:
+            ground = 255 * (sample.kind == "rendered")
+            frames = np.pad(frames, [(0, missing), (0, 0), (0, 0), (0, 0)], constant_values=ground)
         item = (
             self.transform(frames) if self.transform else frames,
             self.target_transform(label) if self.target_transform else label,

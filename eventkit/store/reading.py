@@ -124,6 +124,11 @@ class Store:
         return {name: size for name, size in sizes.items() if size}
 
     @property
+    def lengths(self) -> NDArray[np.int64]:
+        """Each sample's number of frames."""
+        return self._index["place"]["shape"][:, 0].astype(np.int64)
+
+    @property
     def labels(self) -> NDArray[np.int8]:
         """(N, C): for each sample and attribute 1, 0, or -1 for unknown."""
         return self._index["labels"].copy()
@@ -140,7 +145,7 @@ class Store:
         columns |= {
             "width": places["shape"][:, 3],
             "height": places["shape"][:, 2],
-            "n_frames": places["shape"][:, 0],
+            "n_frames": self.lengths,
             "start_us": places["span_us"][:, 0],
             "end_us": places["span_us"][:, 1],
             **{name: places[name] for name in ("n_pictures", "n_events", "shard", "slot")},

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
 from eventkit.kernel import kernel
-from eventkit.limits import MAX_SENSOR_SIDE, check_sensor_size
+from eventkit.limits import MAX_SENSOR_SIDE, MAX_TIME_US, check_sensor_size
 from eventkit.rows import in_time_order, parts_of, rowwise
 from eventkit.threads import thread_map
 
 FIELDS = frozenset("xytp")
 SensorSize = tuple[int, int, int]  # width, height, polarities
 
+SHORTEST_TO_ROUND = 10_000  # over such a span, fractions of t do not matter
 OFF_SENSOR, BROKEN_TIME, ODD_POLARITY, UNORDERED = 1, 2, 4, 8
 
 
@@ -30,6 +31,8 @@ class Unpacked(NamedTuple):
 
 def is_raster(data: NDArray) -> bool:
     """Whether this is frames and not events."""
+    if not isinstance(data, np.ndarray):
+        raise EventkitError(f"expected a numpy array, not a {type(data).__name__}. Convert later.")
     return data.dtype.names is None
 
 
@@ -44,9 +47,12 @@ def checked(events: NDArray) -> NDArray:
         or events.ndim != 1
         or dtype.hasobject
     ):
-        found = f"the fields {names}" if names else f"a plain {type(events).__name__}"
+        if names:
+            raise EventkitError(
+                f"expected one row for each event with the fields x, y, t and p, not {names}."
+            )
         raise EventkitError(
-            f"expected a structured array with the fields x, y, t and p, not {found}. "
+            f"expected a structured array of events, not a plain {type(events).__name__}. "
             "Transforms of events go before those that make frames."
         )
     return np.ascontiguousarray(events, None if dtype.isnative else dtype.newbyteorder("="))
@@ -88,16 +94,18 @@ def taken(events: NDArray, rows: NDArray[np.intp]) -> NDArray:
 
 def rescale(field: NDArray, factor: float, offset: float = 0) -> None:
     """`field * factor + offset` in place, cut to a whole number if the field holds those."""
-    if factor % 1 or offset % 1:
-        rowwise(_rescale, field, float(factor), float(offset))
-    else:
-        rowwise(_rescale, field, int(factor), int(offset))
+    number, wrapped = float if factor % 1 or offset % 1 else int, np.zeros(1, np.bool_)
+    rowwise(_rescale, field, number(factor), number(offset), wrapped)
+    if wrapped[0] and field.dtype.kind != "f":
+        raise EventkitError(
+            f"the new values do not fit {field.dtype}. Check sensor_size, or widen the type."
+        )
 
 
 def unpacked(events: NDArray, sensor_size: tuple[int, ...] | None = None) -> Unpacked:
     """The events as columns, checked against the sensor, which defaults to their extent."""
     events = checked(events)
-    width, height = map(int, sensor_size[:2]) if sensor_size else (MAX_SENSOR_SIDE,) * 2
+    width, height = (MAX_SENSOR_SIDE,) * 2 if sensor_size is None else map(int, sensor_size[:2])
     check_sensor_size(width, height)
     columns, parts = Columns.empty(events.size), parts_of(events.size)
     if len(parts) == 1:
@@ -115,12 +123,14 @@ def unpacked(events: NDArray, sensor_size: tuple[int, ...] | None = None) -> Unp
             f"be whole pixels of a sensor of {width} x {height}. Check sensor_size, and after "
             "SpatialJitter use clip_outliers=True."
         )
-    if faults & BROKEN_TIME:
-        raise EventkitError("t must be whole microseconds. For seconds, store np.rint(t * 1e6).")
+    if faults & BROKEN_TIME and not SHORTEST_TO_ROUND <= np.ptp(events["t"]) < MAX_TIME_US:
+        raise EventkitError(
+            "t has fractions that are too coarse to drop. Keep it in microseconds, as integers."
+        )
     if faults & ODD_POLARITY:
         found_values = ", ".join(map(str, np.unique(events["p"])[:8]))
         raise EventkitError(f"p must be 0/1, -1/+1 or boolean, but it holds {found_values}.")
-    if not sensor_size:
+    if sensor_size is None:
         width, height = int(columns.x.max(initial=0)) + 1, int(columns.y.max(initial=0)) + 1
     return Unpacked(columns, width, height, not faults & UNORDERED)
 
@@ -145,9 +155,14 @@ def _copy(events: NDArray, out: NDArray, _: int) -> None:
 
 
 @kernel
-def _rescale(field: NDArray, factor: float, offset: float, _: int) -> None:
+def _rescale(field: NDArray, factor: float, offset: float, wrapped: NDArray, _: int) -> None:
+    far = False
     for i in range(field.size):
-        field[i] = field[i] * factor + offset
+        value = field[i] * factor + offset
+        field[i] = value
+        far |= abs(field[i] - value) >= 1
+    if far:
+        wrapped[0] = True
 
 
 @kernel

@@ -12,7 +12,7 @@ from eventkit.checks import check_choice, real, whole
 from eventkit.errors import EventkitError
 from eventkit.events import Columns
 from eventkit.limits import MAX_FRAMES
-from eventkit.representations.base import duration
+from eventkit.representations.base import blank, duration
 from eventkit.representations.counts import MOST, count_rows
 from eventkit.representations.surfaces import average_surfaces, fade, stamp
 from eventkit.representations.voxels import Voxels, add_weights, weights_as
@@ -26,7 +26,7 @@ Rows = tuple[NDArray[np.int64], NDArray[np.int64]]  # each frame's first row, an
 class ToFrame:
     """Counts, (T, P, H, W) int32, cut in one of four ways at tonic's edges.
 
-    With `n_time_bins` and `n_event_bins`, the last frame takes all that is left. With
+    With `n_time_bins` and `n_event_bins` and no overlap, the last frame takes the rest. With
     `time_window` and `event_count`, what is left gets a frame if `include_incomplete` is set.
     """
 
@@ -64,7 +64,7 @@ class ToFrame:
         found = unpacked(events, self.sensor_size)
         by_time = self.time_window or self.n_time_bins
         columns = found.ordered() if by_time else found.columns
-        polarities = self.sensor_size[2] if self.sensor_size else 1 + _has_both(columns)
+        polarities = 1 + _has_both(columns) if self.sensor_size is None else self.sensor_size[2]
         if not columns.size:
             length = self.n_time_bins or self.n_event_bins or 1
             return np.zeros((length, polarities, found.height, found.width), np.int32)
@@ -101,7 +101,8 @@ class ToFrame:
             size = max(int(t.size // self.n_event_bins * (1 + self.overlap)), 1)
             firsts = np.arange(self.n_event_bins) * max(int(size * (1 - self.overlap)), 1)
             firsts, stops = np.minimum(firsts, t.size), np.minimum(firsts + size, t.size)
-        stops[-1] = t.size
+        if not self.overlap:
+            stops[-1] = t.size
         return firsts, stops
 
 
@@ -160,7 +161,7 @@ class ToTimesurface:
         first, last = (int(columns.t[0]), int(columns.t[-1])) if columns.size else (0, 0)
         ends = _strides(last - first, real("dt", self.dt, 1e-3), 0, False) + self.dt
         latest = np.zeros((self.sensor_size[2], found.height, found.width), np.int64)
-        surfaces, done = np.empty((len(ends), *latest.shape)), 0
+        surfaces, done = blank((len(ends), *latest.shape), np.float64), 0
         for surface, end, stop in zip(
             surfaces, ends, _rows_at(columns.t, ends, first), strict=True
         ):
@@ -234,6 +235,6 @@ def _on_channels(columns: Columns, polarities: int) -> Columns:
 def _counted(columns: Columns, rows: Rows, width: int, height: int, polarities: int) -> NDArray:
     columns = _on_channels(columns, polarities)
     whole("the number of events", columns.size, 0, MOST)
-    frames = np.zeros((len(rows[0]), polarities, height, width), np.int32)
+    frames = blank((len(rows[0]), polarities, height, width), np.int32)
     count_rows(frames, columns, *rows)
     return frames

@@ -29,6 +29,11 @@ class RandomTimeReversal:
     def __call__(self, data: NDArray) -> NDArray:
         happens = chance.happens(self.p)
         if is_raster(data):
+            if self.flip_polarities and data.shape[1] > 2:
+                raise EventkitError(
+                    f"these frames have {data.shape[1]} channels, which are not OFF and ON. "
+                    "Reverse the events before framing them, or pass flip_polarities=False."
+                )
             return (
                 np.flip(data, (0, 1) if self.flip_polarities else 0) if happens else data
             ).copy()
@@ -83,10 +88,5 @@ class TimeSkew:
 
     def __call__(self, events: NDArray) -> NDArray:
         events = copied(events)
-        t, factor, offset = events["t"], chance.drawn(self.coefficient), chance.drawn(self.offset)
-        if t.size and t.dtype.kind in "iu" and t.dtype != np.int64:
-            ends, room = np.array([t.min(), t.max()], float) * factor + offset, np.iinfo(t.dtype)
-            if ends.min() < room.min or ends.max() > room.max:
-                raise EventkitError(f"the skewed times do not fit {t.dtype}. Store t as int64.")
-        rescale(t, factor, offset)
+        rescale(events["t"], chance.drawn(self.coefficient), chance.drawn(self.offset))
         return events

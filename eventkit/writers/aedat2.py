@@ -27,7 +27,8 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
     if (width, height) not in CHIPS:
         raise EventkitError(
             f"AEDAT 2 holds sensors of {', '.join(f'{w}x{h}' for w, h in CHIPS)}, not "
-            f"{width}x{height}. Place the events on a larger one with --size, or write .aedat4."
+            f"{width}x{height}. Write .aedat4. With no --crop or --downsample, --size can also "
+            "place the events on a larger sensor."
         )
     layout = DAVIS if (width, height) in DAVIS_CHIPS else DVS128
 

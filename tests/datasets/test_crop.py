@@ -227,3 +227,22 @@ def test_bad_boxes_are_named_and_leave_nothing(text, message, crop, tmp_path):
     with pytest.raises(ek.EventkitError, match=message):
         crop(text)
     assert not (tmp_path / "take.store").exists()
+
+
+@pytest.mark.parametrize("header", ["filename,track", "recording,person_id", "sequence,tracker_id"])
+def test_one_table_labels_only_the_tracks_that_it_names(header, cli, tmp_path):
+    for name in "AB":
+        ek.write(EVENTS, f"{name}.raw")
+        (tmp_path / f"{name}.csv").write_text(
+            "t_us,track,x,y,w,h\n5100000,1,0,0,9,9\n5100000,2,0,0,9,9"
+        )
+    (tmp_path / "rows.csv").write_text(f"hat,{header}\n1,A.raw,1\n0,B.raw,2")
+    options = {"boxes": "{name}.csv", "attributes": "rows.csv", "window": 1000}
+    table = ek.crop_recordings(["A.raw", "B.raw"], **options).store.table
+    assert table[["group", "hat"]].to_numpy().tolist() == [["A/1", 1], ["B/2", 0]]
+
+
+def test_boxes_without_tracks_are_not_dealt_into_different_splits(crop):
+    rows = [f"{5000 + 40 * k},-1.0,4,4,9,9" for k in range(8)]
+    store = crop("\n".join(["time (msec),id,x,y,w,h", *rows, "5390,1,,,,"]), split=(1, 0, 1))
+    assert list(store.splits.values()) == [8]

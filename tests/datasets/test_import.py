@@ -156,3 +156,11 @@ def test_a_dataloader_batches_samples_of_different_sizes(start, eventpar, tmp_pa
     assert (rgb.shape, frames.shape) == ((10, 1, 3, 32, 16), (10, 5, 3, 32, 16))
     assert frames[4].mean() == pytest.approx(-store[4].frames.mean(), rel=0.01)
     assert labels.tolist() == store.labels.tolist()
+
+
+def test_a_class_called_train_and_samples_of_different_lengths(tmp_path):
+    for k, name in enumerate(("bus", "speed_test", "train")):
+        ek.write(random_events(50, duration_us=1000 * (k + 1)), tmp_path / f"data/{name}/a.raw")
+    store = ek.import_dataset(tmp_path / "data", tmp_path / "out", window_us=1000).store
+    assert store.dataset().classes == ["bus", "speed_test", "train"]
+    assert {frames.shape for frames, _ in store.dataset(size=8)} == {(3, 2, 8, 8)}

@@ -140,3 +140,12 @@ def test_start_counts_from_the_files_first_event_whatever_is_filtered(cli):
     cli("eventkit", "convert", "a.raw", "b.npz", "--polarity", "on", "--start", "150us")
     assert ek.read_sample_file("a.h5").edges_us.tolist() == [250, 301]
     assert ek.read("b.npz").t.tolist() == [300]
+
+
+def test_pictures_are_refused_once_the_events_have_moved(tmp_path):
+    ek.write(EVENTS, tmp_path / "a.aedat4")
+    recording = ek.open(tmp_path / "a.aedat4")
+    assert list(ek.denoise(recording, 900).images()) == []
+    with pytest.raises(ek.EventkitError, match="no longer line up"):
+        ek.denoise(ek.flip_x(recording), 900).images()
+    assert not ek.to_voxels(ek.drop_events(recording, 1, seed=0)).any()

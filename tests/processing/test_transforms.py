@@ -101,8 +101,7 @@ def test_the_result_is_tonics(case, real):
 def test_bins_are_tonics_but_the_last_takes_the_rest(way, overlap, real):
     mine, theirs = both("ToFrame", SIZE, overlap=overlap, **{way: 7})
     np.testing.assert_array_equal(mine(real)[:-1], theirs(real)[:-1])
-    assert (mine(real)[-1] >= theirs(real)[-1]).all()
-    assert overlap or theirs(real).sum() < mine(real).sum() == len(real)
+    assert mine(real).sum() == (theirs(real).sum() if overlap else len(real))
 
 
 def test_voxels_are_tonics_but_the_last_bin_keeps_its_weight(real):
@@ -199,7 +198,7 @@ def test_random_amounts():
         ("x", 34, "sensor of 34 x 34"),
         ("y", -1, "clip_outliers"),
         ("x", 65537, "sensor"),
-        ("t", 0.5, "whole"),
+        ("t", np.nan, "microseconds"),
         ("p", 2, "holds"),
     ],
 )
@@ -234,3 +233,18 @@ def test_each_worker_and_epoch_draws_anew_in_a_mixed_pipeline():
         Repeated(tonic.Compose([ours.Compose(steps)])), num_workers=2
     )
     assert len({batch.numpy().tobytes() for _ in range(2) for batch in loader}) == 8
+
+
+def test_values_that_would_wrap_are_refused():
+    for transform in (
+        ours.Downsample(1e5),
+        ours.TimeSkew(1, -1e6),
+        ours.RandomFlipLR((20, 20, 2), 1),
+    ):
+        with pytest.raises(ek.EventkitError, match="do not fit"):
+            transform(made("narrow"))
+
+
+def test_times_in_floats_may_be_skewed_and_framed():
+    events = made().astype([("x", "i2"), ("y", "i2"), ("t", "f8"), ("p", "?")])
+    assert ours.ToFrame(SIZE, n_time_bins=3)(ours.TimeSkew(1.1)(events)).sum() == len(events)

@@ -1,0 +1,80 @@
+"""`eventkit crop` beside a numpy script, and how crop and import grow with their input."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import eventkit as ek
+from benchmarks import inputs
+from benchmarks.harness import compare, measured
+
+TRACKS, STEP_US, BOX = 10, 40_000, (64, 128)
+
+
+def run(folder: Path, quick: bool) -> None:
+    if not inputs.present():
+        return
+    recording = inputs.repeated_raw(
+        inputs.DRIVING, 1_000_000 if quick else 30_000_000, folder / "dense.raw"
+    )
+    boxes = _write_boxes(recording, folder / "dense.csv")
+    compare(
+        f"crop {len(boxes):,} boxes from {ek.open(recording).n_events:,} events",
+        lambda: ek.crop_recordings(
+            recording, folder / "out", boxes=folder / "dense.csv", split=(1, 0, 0), overwrite=True
+        ),
+        {"numpy": partial(_script, recording, boxes, folder / "script.h5")},
+        agree=lambda build, totals: build.store.table["n_events"].tolist() == totals,
+        amount=len(boxes),
+        unit="samples/s",
+        goal=10,
+        rounds=2,
+    )
+    for samples in (100, 200) if quick else (1000, 10_000):
+        sparse = inputs.repeated_events(inputs.SPINNER, 2000 * samples)
+        t = np.arange(len(sparse)) * (STEP_US // TRACKS) // 2000
+        ek.write(ek.Events(sparse.x, sparse.y, t, sparse.p, 640, 480), folder / f"{samples}.aedat4")
+        _write_boxes(folder / f"{samples}.aedat4", folder / f"{samples}.csv")
+        line = "crop", f"{samples}.aedat4", "--boxes", f"{samples}.csv"
+        measured(f"eventkit crop, {samples:,} samples", folder, *line)
+        for k in range(samples):
+            (path := folder / f"digits{samples}/train/{k % 10}/{k}.bin").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.write_bytes(inputs.NMNIST.read_bytes())
+        os.sync()
+        measured(
+            f"eventkit import, {samples:,} N-MNIST files", folder, "import", f"digits{samples}"
+        )
+
+
+def _write_boxes(path: Path, table: Path) -> list[tuple[int, ...]]:
+    facts, rng = ek.open(path).summary(), np.random.default_rng(0)
+    rows = [
+        (t, track, *rng.integers(np.subtract((facts.width, facts.height), BOX)).tolist(), *BOX)
+        for t in range(facts.t_first_us, facts.t_last_us, STEP_US)
+        for track in range(TRACKS)
+    ]
+    np.savetxt(table, rows, "%d", ",", header="t_us,track,x,y,w,h", comments="")
+    return rows
+
+
+def _script(recording: Path, boxes: list[tuple[int, ...]], output: Path) -> list[int]:
+    """It reads with eventkit, the fastest reader here, and writes uncompressed HDF5."""
+    events, totals = ek.read(recording), []
+    with h5py.File(output, "w") as file:
+        for number, (start, _, left, top, width, height) in enumerate(boxes):
+            x, y, t, p = events.between(start, start + STEP_US).columns
+            inside = (x >= left) & (x < left + width) & (y >= top) & (y < top + height)
+            frames = np.zeros((5, 2, height, width), np.int32)
+            np.add.at(
+                frames,
+                ((t[inside] - start) * 5 // STEP_US, p[inside], y[inside] - top, x[inside] - left),
+                1,
+            )
+            file[str(number)] = frames
+            totals.append(int(inside.sum()))
+    return totals
