@@ -15,6 +15,8 @@ from eventkit.cropping.planning import Cut
 from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
 from eventkit.filters.chain import filtered
+from eventkit.filters.noise import on_pixels
+from eventkit.rows import selected
 from eventkit.filters.parts import cut_out, downsample
 from eventkit.options import Filters, ReadOptions
 from eventkit.pictures import PICTURE_SUFFIXES, Picture, encode_losslessly, resized
@@ -23,7 +25,9 @@ from eventkit.representations.base import Representation
 from eventkit.slicing import Cuts, shares
 from eventkit.store.plan import Skipped, Spec
 from eventkit.store.sample import Content
-from eventkit.threads import thread_stream
+from eventkit.threads import one_ahead, thread_stream
+
+BOXES_WORTH_A_SIEVE = 3
 
 
 class Moment(NamedTuple):
@@ -74,11 +78,15 @@ class BoxCutter:
         recording = Recording(spec.files[0], self.reading)
         if not recording.states_size:
             recording = Recording(spec.files[0], replace(self.reading, size=spec.recipe.sensor))
+        if (recording.width, recording.height) != spec.recipe.sensor:
+            raise EventkitError(f"{recording.path} has changed. Run the build again.")
         return filtered(recording, filters)
 
     def _cut_all(self, moment: Moment) -> list[Content]:
         cut = moment.specs[0].recipe
         edges = cut.start_us + shares(cut.end_us - cut.start_us, self.options.frames)
+        if len(moment.specs) >= BOXES_WORTH_A_SIEVE:
+            moment = moment._replace(events=[_in_any_box(moment)])
         return [self._cut(spec.recipe, moment, edges) for spec in moment.specs]
 
     def _cut(self, cut: Cut, moment: Moment, edges_us: np.ndarray) -> Content:
@@ -108,7 +116,7 @@ def moments(recording: Recording, specs: Sequence[Spec]) -> Iterator[Moment]:
     # What filters removed is known only after a whole pass, and so are some notes.
     to_the_end = specs[-1].recipe.is_last
     end_us = None if to_the_end else max(spec.recipe.end_us for spec in specs)
-    chunks, pictures = recording.stream(specs[0].recipe.start_us, end_us), _Pictures(recording)
+    chunks, pictures = one_ahead(recording.stream(specs[0].recipe.start_us, end_us)), _Pictures(recording)
     held: deque[Columns] = deque()
     for (start_us, end_us, number), run in groupby(specs, lambda spec: spec.recipe[1:4]):
         while held and held[0].t[-1] < start_us:
@@ -121,6 +129,17 @@ def moments(recording: Recording, specs: Sequence[Spec]) -> Iterator[Moment]:
         yield Moment(own, _between(held, start_us, end_us), picture)
     if to_the_end:
         deque(chunks, maxlen=0)
+
+
+def _in_any_box(moment: Moment) -> Columns:
+    """One look at each event, after which every box has few to search."""
+    covered = np.zeros(moment.specs[0].recipe.sensor[::-1], np.bool_)
+    for cut in (spec.recipe for spec in moment.specs):
+        x, y, width, height = cut.box
+        for right, down in set(cut.shifts) or [(0, 0)]:
+            rows, columns = np.maximum([[y + down, y + down + height], [x + right, x + right + width]], 0).tolist()
+            covered[slice(*rows), slice(*columns)] = True
+    return Columns.join([selected(chunk, on_pixels(chunk, covered)) for chunk in moment.events])
 
 
 def _between(chunks: Iterable[Columns], start_us: int, end_us: int) -> list[Columns]:

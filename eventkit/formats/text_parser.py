@@ -183,11 +183,21 @@ def _cell(
 
 
 @kernel
+def _is_sheet_error(text: NDArray, at: int) -> bool:
+    """After a `#`: a spreadsheet's `N/A` or `DIV/0!`, which is a broken cell and no comment."""
+    start = at
+    while ord("A") <= text[at] <= ord("Z") or text[at] == SLASH or text[at] == ZERO:
+        at += 1
+    return at - start > 2 and (text[at] in (ord("!"), ord("?")) or text[start + 1] == SLASH)
+
+
+@kernel
 def _pass_empty(text: NDArray, at: int, separator: int) -> int:
     """Past empty cells and a comment."""
     while IS_PADDING[text[at]] or text[at] == separator or text[at] in (QUOTE, COMMA, ord(";")):
         at += 1
-    if text[at] == HASH or text[at] == PERCENT or (text[at] == SLASH and text[at + 1] == SLASH):
+    is_hashed = text[at] == HASH and not _is_sheet_error(text, at + 1)
+    if is_hashed or text[at] == PERCENT or (text[at] == SLASH and text[at + 1] == SLASH):
         while not _ends_line(text[at]):
             at += 1
     return at

@@ -17,6 +17,7 @@ from eventkit.events import Columns, Events
 from eventkit.hdf5_reading import open_unlocked
 from eventkit.options import REPRESENTATIONS
 from eventkit.pictures import decode_picture
+from eventkit.store.small_objects import set_attributes, write_deflated, write_plain
 from eventkit.store import MAX_PICTURES as MAX_PICTURES
 
 FORMAT_VERSION = 1
@@ -77,7 +78,7 @@ def check_version(version: int, path: Path) -> None:
 
 def write_attributes(group: h5py.Group, *, kind: str, source: str, settings: str) -> None:
     """Mark a group as a sample. `settings` is JSON."""
-    group.attrs.update(format_version=FORMAT_VERSION, kind=kind, source=source, settings=settings)
+    set_attributes(group.id, format_version=FORMAT_VERSION, kind=kind, source=source, settings=settings)
 
 
 def picture_rows(pictures: Sequence[bytes]) -> NDArray[np.uint8]:
@@ -170,16 +171,13 @@ def pack(content: Content) -> Packed:
 def write_sample(group: h5py.Group, packed: Packed, *, source: str, settings: str) -> list[int]:
     """Fill an empty group. Returns the offsets in the file of its frames, edges and pictures."""
     write_attributes(group, kind=packed.kind, source=source, settings=settings)
-    frames = group.create_dataset(
-        "frames", packed.shape, packed.dtype, chunks=packed.shape, compression=1
-    )
-    frames.id.write_direct_chunk((0, 0, 0, 0), packed.deflated)
+    offset = write_deflated(group.id, "frames", packed.shape, packed.dtype, packed.deflated)
     if packed.events is not None:
         append_events(group, packed.events)
     return [
-        frames.id.get_chunk_info(0).byte_offset,
-        group.create_dataset("edges_us", data=packed.edges_us).id.get_offset(),
-        group.create_dataset("rgb", data=packed.rgb).id.get_offset() if len(packed.rgb) else 0,
+        offset,
+        write_plain(group.id, "edges_us", packed.edges_us),
+        write_plain(group.id, "rgb", packed.rgb) if len(packed.rgb) else 0,
     ]
 
 

@@ -159,8 +159,8 @@ def test_a_dataloader_batches_samples_of_different_sizes(start, eventpar, tmp_pa
 
 
 def test_a_class_called_train_and_samples_of_different_lengths(tmp_path):
-    for k, name in enumerate(("bus", "speed_test", "train")):
+    for k, name in enumerate(("bus", "car", "train")):
         ek.write(random_events(50, duration_us=1000 * (k + 1)), tmp_path / f"data/{name}/a.raw")
     store = ek.import_dataset(tmp_path / "data", tmp_path / "out", window_us=1000).store
-    assert store.dataset().classes == ["bus", "speed_test", "train"]
+    assert store.dataset().classes == ["bus", "car", "train"]
     assert {frames.shape for frames, _ in store.dataset(size=8)} == {(3, 2, 8, 8)}

@@ -143,3 +143,11 @@ def test_an_array_of_objects_is_not_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{"x": X}]))
     with pytest.raises(ek.EventkitError, match=r"(?i)pickle|objects"):
         ek.read(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_a_spreadsheets_error_is_not_taken_for_a_comment(cell, saved):
+    text = "t_us,x,y,p\n1,1,1,0\n{},2,2,1\n3,1,1,0\n4,1,1,1\n"
+    assert len(ek.read(saved(text.format("#NOTE 2").encode()))) == 3
+    with pytest.raises(ek.EventkitError, match="line 3"):
+        ek.read(saved(text.format(cell).encode()))
