@@ -3,9 +3,6 @@
 import multiprocessing
 import os
 import shutil
-import subprocess
-import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,7 +12,7 @@ import h5py
 import numpy as np
 
 import eventkit as ek
-from benchmarks.harness import compare
+from benchmarks.harness import compare, measured
 from eventkit.demo.figures import draw_dataset
 from eventkit.representations.rendered import render
 from eventkit.simulation.settings import PRESETS
@@ -40,7 +37,9 @@ def run(folder: Path, quick: bool) -> None:
     for tracklets, length in (
         [(4, 8)] if quick else [(1000, 6), (10_000, 6), (DUKE_TRACKLETS, DUKE_LENGTH)]
     ):
-        whole_command(folder, drawn, tracklets, length)
+        root = duke_shaped(folder, drawn, tracklets, length)
+        title = f"eventkit simulate, {tracklets:,} tracklets of {length} pictures"
+        measured(title, folder, "simulate", root, "--overwrite")
 
 
 def draw_crops(folder: Path, persons: int) -> list[list[Path]]:
@@ -174,23 +173,3 @@ def read_speed(folder: Path, drawn: list[list[Path]], samples: int) -> None:
             goal=2,
             rounds=3,
         )
-
-
-def whole_command(folder: Path, drawn: list[list[Path]], tracklets: int, length: int) -> None:
-    """Time and peak memory of `eventkit simulate`, from the start of Python."""
-    root = duke_shaped(folder, drawn, tracklets, length)
-    # A small process starts it, because a child's peak begins at its parent's.
-    launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [Path(sys.executable).with_name("eventkit"), "simulate", root, "--overwrite"]
-    started = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", launcher, *command], cwd=folder)
-    seconds, peak = time.perf_counter() - started, int(output.split()[-1])
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    print(
-        f"eventkit simulate, {tracklets:,} tracklets of {length} pictures: {seconds:.1f} s, "
-        f"{megabytes:.0f} MB in the largest process",
-        flush=True,
-    )

@@ -68,7 +68,9 @@ def write(
     blamed = about(source.path) if isinstance(source, Recording) else nullcontext()
     with blamed, whole_file(path, overwrite=overwrite, sync=False) as partial:
         are_views = isinstance(source, Events) and not from_zero
-        writer.write(partial, list(pieces()) if are_views else pieces(), source.width, source.height)
+        writer.write(
+            partial, list(pieces()) if are_views else pieces(), source.width, source.height
+        )
         if steps and (keeps_steps := hasattr(writer, "add_settings")):
             writer.add_settings(partial, json.dumps({"steps": steps}))
         left_out = (len(source) if isinstance(source, Events) else source.n_events) - n_written

@@ -16,12 +16,12 @@ from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
 from eventkit.filters.chain import filtered
 from eventkit.filters.noise import on_pixels
-from eventkit.rows import selected
 from eventkit.filters.parts import cut_out, downsample
 from eventkit.options import Filters, ReadOptions
 from eventkit.pictures import PICTURE_SUFFIXES, Picture, encode_losslessly, resized
 from eventkit.recording import Recording
 from eventkit.representations.base import Representation
+from eventkit.rows import selected
 from eventkit.slicing import Cuts, shares
 from eventkit.store.plan import Skipped, Spec
 from eventkit.store.sample import Content
@@ -116,7 +116,10 @@ def moments(recording: Recording, specs: Sequence[Spec]) -> Iterator[Moment]:
     # What filters removed is known only after a whole pass, and so are some notes.
     to_the_end = specs[-1].recipe.is_last
     end_us = None if to_the_end else max(spec.recipe.end_us for spec in specs)
-    chunks, pictures = one_ahead(recording.stream(specs[0].recipe.start_us, end_us)), _Pictures(recording)
+    chunks, pictures = (
+        one_ahead(recording.stream(specs[0].recipe.start_us, end_us)),
+        _Pictures(recording),
+    )
     held: deque[Columns] = deque()
     for (start_us, end_us, number), run in groupby(specs, lambda spec: spec.recipe[1:4]):
         while held and held[0].t[-1] < start_us:
@@ -137,7 +140,9 @@ def _in_any_box(moment: Moment) -> Columns:
     for cut in (spec.recipe for spec in moment.specs):
         x, y, width, height = cut.box
         for right, down in set(cut.shifts) or [(0, 0)]:
-            rows, columns = np.maximum([[y + down, y + down + height], [x + right, x + right + width]], 0).tolist()
+            rows, columns = np.maximum(
+                [[y + down, y + down + height], [x + right, x + right + width]], 0
+            ).tolist()
             covered[slice(*rows), slice(*columns)] = True
     return Columns.join([selected(chunk, on_pixels(chunk, covered)) for chunk in moment.events])
 

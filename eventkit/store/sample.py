@@ -17,8 +17,8 @@ from eventkit.events import Columns, Events
 from eventkit.hdf5_reading import open_unlocked
 from eventkit.options import REPRESENTATIONS
 from eventkit.pictures import decode_picture
-from eventkit.store.small_objects import set_attributes, write_deflated, write_plain
 from eventkit.store import MAX_PICTURES as MAX_PICTURES
+from eventkit.store.small_objects import set_attributes, write_deflated, write_plain
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
@@ -78,7 +78,9 @@ def check_version(version: int, path: Path) -> None:
 
 def write_attributes(group: h5py.Group, *, kind: str, source: str, settings: str) -> None:
     """Mark a group as a sample. `settings` is JSON."""
-    set_attributes(group.id, format_version=FORMAT_VERSION, kind=kind, source=source, settings=settings)
+    set_attributes(
+        group.id, format_version=FORMAT_VERSION, kind=kind, source=source, settings=settings
+    )
 
 
 def picture_rows(pictures: Sequence[bytes]) -> NDArray[np.uint8]:

@@ -3,8 +3,8 @@
 import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
-from functools import partial
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,9 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
         # A zip takes one array after another, each with its length first.
         if isinstance(pieces, Sequence):
             n_events = sum(piece.size for piece in pieces)
-            columns: list[Iterable] = [[getattr(piece, name).data for piece in pieces] for name in Columns._fields]
+            columns: list[Iterable] = [
+                [getattr(piece, name).data for piece in pieces] for name in Columns._fields
+            ]
         else:
             n_events, columns = _spooled(pieces, path.parent, stack)
         archive = stack.enter_context(zipfile.ZipFile(path, "w"))
@@ -34,7 +36,9 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
                 np.save(member, value)
 
 
-def _spooled(pieces: Iterable[Columns], folder: Path, stack: ExitStack) -> tuple[int, list[Iterable]]:
+def _spooled(
+    pieces: Iterable[Columns], folder: Path, stack: ExitStack
+) -> tuple[int, list[Iterable]]:
     """The number of a stream's events, and each column's bytes, which wait in `folder`."""
     spools = [
         stack.enter_context(tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder)))  # noqa: SIM115
