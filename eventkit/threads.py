@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ MOST_AHEAD = 8  # bounds a stream's memory
 
 _chosen: int | None = None
 _local = threading.local()
+_interrupted = threading.Event()
 
 
 def core_count() -> int:
@@ -44,6 +46,21 @@ def thread_count() -> int:
     if getattr(_local, "busy", False):
         return 1
     return _chosen or (1 if multiprocessing.parent_process() else core_count())
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Pass Ctrl-C, which only the main thread hears, on to threads in the middle of a file."""
+    _interrupted.set()
+    try:
+        yield
+    finally:
+        _interrupted.clear()
+
+
+def stop_if_interrupted() -> None:
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
 
 
 @cache

@@ -17,6 +17,7 @@ from eventkit.formats.reader import Misjudged
 from eventkit.kernel import kernel
 from eventkit.limits import MAX_TIME_US
 from eventkit.rows import in_time_order
+from eventkit.threads import stop_if_interrupted
 from eventkit.units import format_duration
 
 DISORDER_US = 20_000  # a longer step back is a clock reset
@@ -46,6 +47,7 @@ class Tally:
 def checked(chunks: Iterable[Columns], size: tuple[int, int], tally: Tally) -> Iterator[Columns]:
     """Pass tidy chunks on and count them in `tally`. Raises `Misjudged` at any other."""
     for chunk in chunks:
+        stop_if_interrupted()
         if chunk.size:
             width, height, ordered = _inspect(chunk.x, chunk.y, chunk.t)
             if not ordered or width > size[0] or height > size[1]:

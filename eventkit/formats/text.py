@@ -1,5 +1,6 @@
 """Text tables in any dialect, plain or inside a gzip or zip file."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -178,7 +179,7 @@ class TextTable(Reader):
         )[0]
         text, names = decoded(line), self.dialect.names
         cells = split(text, self.dialect.separator)
-        if cells == names or not cells or text.startswith("#"):
+        if cells == names or not cells or line.startswith(codecs.BOM_UTF8 + b"#"):
             return at + len(line)
         if block.unended and column >= len(cells) - 1 and len(cells) <= len(names):
             self.note_cut("inside its last line")

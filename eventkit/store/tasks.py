@@ -4,7 +4,7 @@ import os
 import secrets
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -17,6 +17,7 @@ from eventkit.store.plan import SHARDS_NAME, Skipped, Spec
 from eventkit.store.sample import Content
 from eventkit.store.shard import Shard
 from eventkit.store.workers import local_workers
+from eventkit.threads import interrupting
 
 # A maker gets the specs of whole shards, so that it can serve them from one pass over a recording.
 Maker = Callable[[Sequence[Spec]], Iterable[Content | Skipped]]
@@ -83,6 +84,11 @@ def write_shards(
                     ]
                     yield from written
                     awaited.difference_update(written)
+        except KeyboardInterrupt:
+            stack.enter_context(interrupting())
+            if not (executor or isinstance(pool, ThreadPoolExecutor)):
+                futures.clear()  # our own processes are killed, not waited for
+            raise
         finally:
             go_ahead.unlink(missing_ok=True)
             wait([future for future in futures if not future.cancel()])

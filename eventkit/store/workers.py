@@ -37,7 +37,7 @@ def local_workers(shards: int) -> Iterator[Executor]:
             processes.submit(int)  # starts them
         yield processes
     finally:
-        processes.shutdown(kill_workers=True)  # they are idle, and tidying up takes them 0.3 s
+        processes.shutdown(kill_workers=True)  # even idle ones take 0.3 s to tidy up
 
 
 @contextmanager

@@ -175,10 +175,12 @@ class EventDownsampling:
             membrane[spikes.any(0)] = 0
         if self.downsampling_method == "differentiator":
             rates = np.add.reduceat(fired, np.arange(0, len(fired), steps), dtype=np.int32)
-            step, y, x, is_off = np.nonzero(np.diff(rates, axis=0).transpose(0, 2, 3, 1) > 0)
+            rises = np.diff(rates[:, ::-1], axis=0) > 0
+            step, y, x, p = np.nonzero(rises.transpose(0, 2, 3, 1))
         else:
             step, is_off, y, x = np.nonzero(fired)
-        t, p = step * dt_us, 1 - is_off
+            p = 1 - is_off
+        t = step * dt_us
         time_type = "i4" if t.max(initial=0) < 2**31 else "i8"
         dtype = np.dtype([("x", "i4"), ("y", "i4"), ("p", "i4"), ("t", time_type)])
         return to_array(Columns(x, y, t, p), dtype)  # type: ignore[arg-type]

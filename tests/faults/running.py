@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
+import psutil
 
 from tests.encoders import dat, random_events, wide
 from tests.processes import command_line
@@ -61,11 +62,12 @@ def leftovers(folder):
 
 def living(group):
     """The processes of a group that are still at work."""
-    rows = subprocess.check_output(["ps", "-A", "-o", "pgid=,pid=,stat=,args="], text=True)
-    found = [row.split(None, 3) for row in rows.splitlines()]
-    return {
-        int(pid): line for pgid, pid, state, line in found if int(pgid) == group and state[0] != "Z"
-    }
+    found = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, ProcessLookupError):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                found[process.pid] = " ".join(process.cmdline())
+    return found
 
 
 def moment(seed):

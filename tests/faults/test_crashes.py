@@ -1,11 +1,13 @@
 """The real commands, killed, interrupted and starved."""
 
+import _thread
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -14,6 +16,8 @@ import numpy as np
 import pytest
 
 import eventkit as ek
+from eventkit.store.building import build_store
+from eventkit.store.plan import Spec
 from tests.encoders import random_events
 from tests.faults.running import leftovers, living, moment, run, shards_in, started, wait_until
 from tests.store.made import everything, flip_a_bit
@@ -178,3 +182,21 @@ def test_an_install_where_no_cache_can_be_written(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
     )
     assert output.split() == [str(package / "__init__.py"), "1.0"]
+
+
+def test_ctrl_c_reaches_a_thread_in_the_middle_of_a_file(recording, tmp_path):
+    reading = threading.Event()
+
+    def endless(specs):
+        while True:
+            for _ in ek.open(recording):
+                reading.set()
+
+    def progress(done, total):
+        threading.Thread(target=lambda: reading.wait() and _thread.interrupt_main()).start()
+
+    with pytest.raises(KeyboardInterrupt):
+        build_store(
+            tmp_path / "out", [Spec("a", "a", "a")], endless, settings={}, progress=progress
+        )
+    assert not leftovers(tmp_path) and len(ek.read(recording)) == 6_000_000
