@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, as_completed, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -140,15 +140,15 @@ def frame_files(
                 for outcome, (_, size) in zip(future.result(), futures[future], strict=True):
                     finish(outcome, size)
         finally:
-            for future in futures:
-                future.cancel()
+            wait([future for future in futures if not future.cancel()])
 
 
 def _batches(sized: Sequence[tuple[FrameJob, int]]) -> Iterator[list[tuple[FrameJob, int]]]:
     """A large file alone, and small ones by the handful, since each task has its price."""
     small = [item for item in sized if item[1] < LARGE_BYTES]
     yield from ([item] for item in sized if item[1] >= LARGE_BYTES)
-    step = max(1, min(MOST_IN_BATCH, len(small) // MOST_IN_BATCH))
+    fitting = LARGE_BYTES // max([1, *(size for _, size in small)])
+    step = max(1, min(MOST_IN_BATCH, len(small) // MOST_IN_BATCH, fitting))
     yield from (small[start : start + step] for start in range(0, len(small), step))
 
 

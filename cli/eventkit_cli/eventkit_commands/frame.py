@@ -101,7 +101,10 @@ def _workers(jobs: Sequence["FrameJob"]) -> AbstractContextManager["Executor | N
     from eventkit.batch import LARGE_BYTES
     from eventkit.threads import thread_count
 
-    if thread_count() == 1 or sum(job.size() < LARGE_BYTES for job in jobs) < FILES_WORTH_PROCESSES:
+    are_many_small = (
+        len(jobs) >= FILES_WORTH_PROCESSES and max(job.size() for job in jobs) < LARGE_BYTES
+    )
+    if thread_count() == 1 or not are_many_small:
         return nullcontext()
     from eventkit.store.workers import local_workers
 
