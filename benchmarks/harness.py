@@ -1,26 +1,104 @@
-"""Times eventkit and its peers on one job, checks that they agree, and prints the ratio."""
+"""Times eventkit and its peers on one job, checks that they agree, and records a row."""
 
+import ctypes
 import gc
+import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from benchmarks.rows import Row
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
 EVENTKIT = Path(sys.executable).with_name("eventkit")
+PROC = Path("/proc/self")
 
 Job = Callable[[], Any]
+Limit = tuple[str, Job]  # what bounds a job, and a job that does only that part of it
+
+recorded: list[Row] = []
+most_rounds = sys.maxsize  # a quick run lowers it
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float | None
+
+
+@dataclass
+class Process:
+    """A job that is a whole process. Calling it gives `result`, such as the path that it wrote."""
+
+    line: Sequence[object]
+    folder: Path
+    result: Any = None
+    environment: Mapping[str, str] | None = None
+    before: Job = lambda: None  # not timed
+
+    def __call__(self) -> Any:
+        self.cost()
+        return self.result
+
+    def cost(self) -> Cost:
+        """The peak memory is that of the process or of its largest worker."""
+        # A child starts from its parent's peak, so a small process stands between.
+        go_between = (
+            "import resource as r, subprocess, sys, time\n"
+            "start = time.perf_counter()\n"
+            "if subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode: sys.exit(1)\n"
+            "print(time.perf_counter() - start, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        self.before()
+        line = [sys.executable, "-c", go_between, *map(str, self.line)]
+        environment = {**os.environ, **(self.environment or {})}
+        done = subprocess.run(line, cwd=self.folder, env=environment, capture_output=True)
+        if done.returncode:
+            problem = done.stderr.decode(errors="replace")[-2000:]
+            raise (ImportError if "ModuleNotFoundError" in problem else RuntimeError)(problem)
+        elapsed, peak = map(float, done.stdout.split())
+        return Cost(elapsed, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def seconds(job: Job) -> float:
-    gc.collect()
-    start = time.perf_counter()
-    result = job()
-    elapsed = time.perf_counter() - start
+    gc.disable()  # as timeit does: a collection's length depends on what else is imported
+    try:
+        start = time.perf_counter()
+        result = job()
+        elapsed = time.perf_counter() - start
+    finally:
+        gc.enable()
     del result  # freeing it is not part of the job
     return elapsed
+
+
+def cost(job: Job, *, with_memory: bool = True) -> Cost:
+    """The time of one run and, on Linux, the most memory that it adds to this process."""
+    if isinstance(job, Process):
+        return job.cost()
+    if not (with_memory and os.access(PROC / "clear_refs", os.W_OK)):
+        return Cost(seconds(job), None)
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # or freed memory would hide the job's
+    (PROC / "clear_refs").write_text("5")  # resets the peak
+    before = _peak_megabytes()
+    return Cost(seconds(job), max(_peak_megabytes() - before, 0))
+
+
+def best_costs(jobs: Mapping[Any, Job], rounds: int) -> dict[Any, Cost]:
+    """The jobs take turns. Each one's best time counts, and the memory of its first turn."""
+    turns = [
+        {name: cost(job, with_memory=not turn) for name, job in jobs.items()}
+        for turn in range(min(rounds, most_rounds))
+    ]
+    return {
+        name: Cost(min(turn[name].seconds for turn in turns), turns[0][name].megabytes)
+        for name in jobs
+    }
 
 
 def repeated(job: Job, calls: int) -> Job:
@@ -34,19 +112,29 @@ def repeated(job: Job, calls: int) -> Job:
     return run
 
 
-def measured(title: str, folder: Path, *arguments: object) -> None:
-    """Print the time of a whole `eventkit` process, and the peak memory of it or any worker."""
-    # A child starts from its parent's peak, so a small process stands between.
-    go_between = (
-        "import resource, subprocess, sys, time\n"
-        "start = time.perf_counter()\n"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    line = [sys.executable, "-c", go_between, EVENTKIT, *map(str, arguments)]
-    elapsed, peak = map(float, subprocess.check_output(line, cwd=folder).split())
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{title}: {elapsed:.1f} s, {megabytes:.0f} MB", flush=True)
+def record(title: str, value: float, unit: str, **details: Any) -> None:
+    """Print a row and keep it for the table. The keywords are `Row`'s."""
+    recorded.append(Row(title, value, unit, **details))
+    print(recorded[-1], flush=True)
+
+
+def timed(title: str, job: Job, *, rounds: int = 1, **details: Any) -> Cost:
+    """Record the seconds of a job that has no peer."""
+    best = best_costs({title: job}, rounds)[title]
+    record(title, best.seconds, "s", megabytes=best.megabytes, **details)
+    return best
+
+
+def measured(title: str, folder: Path, *arguments: object) -> Cost:
+    """Record the seconds of a whole `eventkit` process."""
+    return timed(title, Process([EVENTKIT, *arguments], folder))
+
+
+def growth(title: str, small: Cost, large: Cost) -> None:
+    """Record what ten times the input costs. Peaks differ by up to a tenth between equal runs."""
+    record(f"{title}: time", large.seconds / small.seconds, "times", most=11)
+    if small.megabytes and large.megabytes:
+        record(f"{title}: memory", large.megabytes / small.megabytes, "times", most=1.1)
 
 
 def compare(
@@ -59,12 +147,14 @@ def compare(
     unit: str,
     goal: float,
     rounds: int = 5,
+    limit: Limit | None = None,
+    why: str = "",
 ) -> None:
-    """Print one row: `amount` a second for us and for each peer, and the ratio to the fastest.
+    """Record one row: `amount` a second for us and for each peer, and the ratio to the fastest.
 
     Each job first runs once untimed, and `agree(ours, theirs)` judges what it returned. A peer
-    that is absent, fails or disagrees is named and left out. The rest take turns for `rounds`
-    rounds, and each one's best time counts.
+    that is absent, fails or disagrees is named and left out. The rest, and the `limit`, take turns
+    for `rounds` rounds. The table gives `why` only if the row meets neither its goal nor its limit.
     """
     expected = ours()
     jobs, left_out = {"ours": ours}, []
@@ -80,17 +170,22 @@ def compare(
             left_out.append(f"{name} fails ({type(error).__name__})")
     del expected
 
-    times = [{name: seconds(job) for name, job in jobs.items()} for _ in range(rounds)]
-    rates = {name: amount / min(turn[name] for turn in times) for name in jobs}
-    our_rate = rates.pop("ours")
-    ranked = sorted(rates.items(), key=lambda item: -item[1])
-    verdict = "no peer"
-    if ranked:
-        ratio = our_rate / ranked[0][1]
-        verdict = f"{ratio:.1f}x, goal {goal:g}x{'' if ratio >= goal else ' MISSED'}"
-    others = [f"{name} {_figure(rate)}" for name, rate in ranked] + left_out
-    print(f"{title}: {_figure(our_rate)} {unit} | {verdict} | {', '.join(others)}", flush=True)
+    costs = best_costs(jobs | ({"limit": limit[1]} if limit else {}), rounds)
+    ours_cost, limit_cost = costs.pop("ours"), costs.pop("limit", None)
+    ranked = sorted(costs, key=lambda name: costs[name].seconds)
+    record(
+        title,
+        amount / ours_cost.seconds,
+        unit,
+        megabytes=ours_cost.megabytes,
+        goal=goal,
+        peers={name: amount / costs[name].seconds for name in ranked},
+        peer_megabytes=costs[ranked[0]].megabytes if ranked else None,
+        left_out=left_out,
+        limit=limit and (limit[0], amount / limit_cost.seconds),
+        why=why,
+    )
 
 
-def _figure(rate: float) -> str:
-    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+def _peak_megabytes() -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", (PROC / "status").read_text())[1]) / 2**10
