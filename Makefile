@@ -1,15 +1,21 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 DEMO ?= demo
 
 .PHONY: demo test test-slow lint bench
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# An environment that another version of Python made lacks this file, and is made anew.
+$(BIN)/python$(VERSION):
+	@$(PYTHON) --version 2>/dev/null | grep -qF 'Python $(VERSION).' || { \
+	echo "This project needs Python $(VERSION), and '$(PYTHON)' is missing or another version." >&2; \
+	echo "Install it, or name yours: make PYTHON=/path/to/python$(VERSION) $(MAKECMDGOALS)" >&2; \
+	exit 1; }
+	$(PYTHON) -m venv --clear .venv
 
 # .venv/with-A+B records that the project is installed with the extras A and B.
 comma := ,
-.venv/with-%: pyproject.toml | $(BIN)/python
+.venv/with-%: pyproject.toml | $(BIN)/python$(VERSION)
 	$(BIN)/pip install --quiet --editable '.[$(subst +,$(comma),$*)]'
 	touch $@
 
