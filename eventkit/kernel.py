@@ -1,12 +1,37 @@
 """The numba settings that every kernel shares."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class _Cache(FunctionCache):
+    """numba readies its whole compiler before it loads cached code, which takes 0.4 s and imports
+    scipy. Running that code needs only the memory allocator."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        loaded = None
+        with self._guard_against_spurious_io_errors():
+            loaded = self._load_overload(sig, target_context)
+        if loaded is None:
+            _announce_compiling()
+        return loaded
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("eventkit").info(
+        "compiling what this job needs, which takes a few seconds. Later runs reuse it."
+    )
 
 
 def kernel(function: Function) -> Function:
@@ -17,5 +42,5 @@ def kernel(function: Function) -> Function:
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)

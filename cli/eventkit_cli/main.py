@@ -1,5 +1,7 @@
 """The two console scripts. Each command is `command` in the module of its name."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -24,6 +26,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from eventkit_cli.terminal import plain_messages
 
+        # Searching the libraries' objects for garbage, as they load and at exit, takes 0.2 s.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         with plain_messages():
             return super().invoke(ctx)
 

@@ -1,5 +1,6 @@
 """Results on standard output; notes, errors and progress bars on standard error."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -24,9 +25,20 @@ def error(message: object) -> None:
     click.echo(f"Error: {message}", file=sys.stderr)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+_NOTES = _Notes()
+
+
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Print eventkit's warnings as notes, and its errors and the system's without a traceback."""
+    log = logging.getLogger("eventkit")
+    log.setLevel(logging.INFO)
+    log.addHandler(_NOTES)
     with warnings.catch_warnings():
         warnings.simplefilter("always", EventkitWarning)
         warnings.showwarning = lambda message, *_, **__: note(message)
@@ -36,6 +48,8 @@ def plain_messages() -> Iterator[None]:
             raise  # click ends quietly when a reader such as `head` has had enough
         except (EventkitError, OSError) as problem:
             raise click.ClickException(str(problem)) from problem
+        finally:
+            log.removeHandler(_NOTES)
 
 
 @contextmanager

@@ -16,7 +16,6 @@ from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
 from eventkit.hdf5_reading import open_unlocked
 from eventkit.options import REPRESENTATIONS
-from eventkit.pictures import decode_picture
 from eventkit.store import MAX_PICTURES as MAX_PICTURES
 from eventkit.store.small_objects import set_attributes, write_deflated, write_plain
 
@@ -95,6 +94,8 @@ def decode_rows(rows: NDArray[np.uint8], frames: NDArray, name: object) -> NDArr
     """The pictures of an `rgb` dataset as (K, H, W, 3)."""
     if not len(rows):
         return np.empty((0, *frames.shape[2:], 3), np.uint8)
+    from eventkit.pictures import decode_picture  # framing does without OpenCV
+
     return np.stack([decode_picture(row, name) for row in rows])
 
 
