@@ -3,7 +3,7 @@ PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 DEMO ?= demo
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-wheel test-slow lint bench
 
 # An environment that another version of Python made lacks this file, and is made anew.
 $(BIN)/python$(VERSION):
@@ -33,6 +33,9 @@ demo: .venv/with-train
 
 test: $(DEV)
 	$(BIN)/pytest --numprocesses 2
+
+test-wheel: $(DEV)
+	$(BIN)/pytest -m slow tests/test_install.py::test_the_wheel_is_whole_and_works
 
 test-slow: $(DEV)
 	$(BIN)/pytest -m slow --numprocesses 2
