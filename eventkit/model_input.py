@@ -1,6 +1,7 @@
 """Samples as a model's input: uint8 pictures of one size, augmented alike, in batches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import cv2
@@ -79,6 +80,12 @@ def event_pictures(sample: Sample) -> NDArray[np.uint8]:
 def still_pictures(sample: Sample, events: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The RGB pictures, or in their place the sample's event pictures laid over each other."""
     return sample.rgb if len(sample.rgb) else events.min(0, keepdims=True)
+
+
+def without_events(sample: Sample) -> Sample:
+    """The sample as it would be if no event had fallen."""
+    count, _, height, width = sample.frames.shape
+    return replace(sample, frames=np.zeros((count, 2, height, width), np.uint8), kind="counts")
 
 
 def check_sample(sample: Sample, event_frames: int) -> None:

@@ -1,3 +1,4 @@
+from .ablation.running import ablate as ablate
 from .config import Config as Config
 from .config import load_config as load_config
 from .metrics import Scores as Scores

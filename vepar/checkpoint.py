@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -28,11 +28,18 @@ class Card(BaseModel):
     format_version: int = FORMAT_VERSION
     config: Config
     attributes: list[str]
+    thresholds: list[float]  # for each attribute, the probability above which it is a yes
     event_frames: int
     stores: list[str]  # relative to the run folder
     store_fingerprint: int
     store_settings: dict[str, Any]
     history: list[dict[str, float]] = []  # one row for each epoch behind these weights
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if len(self.thresholds) != len(self.attributes):
+            raise ValueError("each attribute needs a threshold")
+        return self
 
 
 def save(path: Path, card: Card, tensors: Mapping[str, Tensor]) -> None:

@@ -91,10 +91,12 @@ class Config(BaseModel):
     schedule_by: Literal["epoch", "step"] = "epoch"
     weight_decay: NonNegativeFloat = 5e-4
     balance: float = Field(default=0.0, ge=0, le=1)
+    thresholds: Literal["half", "prior"] = "half"
     clip_norm: PositiveFloat = 10.0
     ema_decay: Share = 0.9998
     max_shift: NonNegativeInt = 10
     flip: bool = True
+    modality_dropout: Share = 0.0
     validation_share: Share = 0.1
 
     # Machine
@@ -148,11 +150,11 @@ def load_config(*sources: str | Path, assignments: Iterable[str] = ()) -> Config
     """
     config = Config()
     for source in sources:
-        config = config.changed(_read_toml(PRESETS.get(str(source), Path(source))), origin=source)
+        config = config.changed(read_toml(PRESETS.get(str(source), Path(source))), origin=source)
     return config.changed(dict(map(_parse_assignment, assignments)), origin="--set")
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     if not path.exists() or path.is_dir():
         raise EventkitError(f"{path} is neither a TOML file nor a preset ({', '.join(PRESETS)}).")
     try:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import cycle
-from typing import NamedTuple
+from itertools import batched, cycle
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from eventkit.errors import EventkitError
-from eventkit.model_input import Move, Pictures, fill_pictures
+from eventkit.model_input import Move, Pictures, fill_pictures, without_events
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from eventkit.threads import core_count
@@ -20,11 +20,16 @@ from vepar.config import Config
 MOST_WORKERS = 8
 PREFETCH = 2  # batches for each worker
 
+# What the network gets of a sample. With "shuffled", the events are another sample's.
+Inputs = Literal["both", "rgb", "events", "shuffled"]
+INPUTS: tuple[Inputs, ...] = get_args(Inputs)
+
 
 class Order(NamedTuple):
     """What one batch is made of."""
 
     indices: Sequence[int]
+    inputs: Sequence[Inputs]
     moves: Sequence[Move] | None = None
 
 
@@ -46,13 +51,20 @@ def training_orders(
             rng = np.random.default_rng([config.seed, 1, step])
             indices = batches[step % steps].tolist()
             moves = [Move.drawn(rng, max_shift=config.max_shift, flip=config.flip) for _ in indices]
-            yield Order(indices[share], moves[share])
+            inputs = [_drawn_inputs(rng, config) for _ in indices]
+            yield Order(indices[share], inputs[share], moves[share])
 
 
-def plain_orders(samples: int, config: Config) -> list[Order]:
+def _drawn_inputs(rng: np.random.Generator, config: Config) -> Inputs:
+    if not config.rgb_frames or rng.random() >= config.modality_dropout:
+        return "both"
+    return "rgb" if rng.random() < 0.5 else "events"
+
+
+def plain_orders(samples: int, config: Config, inputs: Inputs = "both") -> list[Order]:
     """Every sample once, in order and unaugmented, in batches that fit where training's do."""
-    size = config.pass_size
-    return [Order(range(start, min(start + size, samples))) for start in range(0, samples, size)]
+    batches = batched(range(samples), config.pass_size)
+    return [Order(indices, [inputs] * len(indices)) for indices in batches]
 
 
 class _Filler(Dataset[Tensor | EventkitError]):
@@ -70,18 +82,25 @@ class _Filler(Dataset[Tensor | EventkitError]):
     def __getitem__(self, job: tuple[int, Order]) -> Tensor | EventkitError:
         slot, order = job
         try:
-            samples = [self._read(index) for index in order.indices]
+            samples = list(map(self._given, order.indices, order.inputs))
             out = Pictures(*(ring[slot].numpy() for ring in self.rings))
             fill_pictures(out, samples, order.moves)
         except EventkitError as error:
             return error  # raised in a worker, it would arrive with a traceback in its message
         return torch.from_numpy(np.stack([sample.labels for sample in samples]))
 
-    def _read(self, index: int) -> Sample:
+    def _given(self, index: int, inputs: Inputs) -> Sample:
+        sample = self._read(index, 0 if inputs == "events" else self.rgb_frames)
+        if inputs == "shuffled":  # from far away, since neighbours are often one person
+            other = self._read((index + len(self.samples) // 2) % len(self.samples), 0)
+            return replace(sample, frames=other.frames, kind=other.kind)
+        return without_events(sample) if inputs == "rgb" else sample
+
+    def _read(self, index: int, pictures: int) -> Sample:
         if isinstance(self.samples, Store):
-            return self.samples.read(index, pictures=self.rgb_frames, lean=True)
+            return self.samples.read(index, pictures=pictures, lean=True)
         sample = self.samples[index]
-        return sample if self.rgb_frames else replace(sample, rgb=sample.rgb[:0])
+        return sample if pictures else replace(sample, rgb=sample.rgb[:0])
 
 
 def load_batches(

@@ -37,12 +37,18 @@ def samples_to_score(store: Store, split: str, card: Card) -> Store:
     return samples
 
 
-def labels_to_score(samples: Store, attributes: list[str], ignore: Collection[str]) -> NDArray:
-    """The samples' labels for the model's `attributes`, with a note on those that do not match."""
+def check_ignored(ignore: Collection[str], attributes: list[str]) -> None:
     if strange := [name for name in ignore if name not in attributes]:
         raise EventkitError(
             f"the model has no attribute {strange[0]!r} to ignore. It has {_quoted(attributes)}."
         )
+    if set(ignore) == set(attributes):
+        raise EventkitError("every attribute is ignored. Leave at least one to score.")
+
+
+def labels_to_score(samples: Store, attributes: list[str], ignore: Collection[str]) -> NDArray:
+    """The samples' labels for the model's `attributes`, with a note on those that do not match."""
+    check_ignored(ignore, attributes)
     labels = labels_by_name(samples.labels, samples.attributes, attributes)
     labels[:, [name in ignore for name in attributes]] = -1
     if not (labels >= 0).any():

@@ -57,6 +57,7 @@ def export_onnx(model: Model, path: Path, *, overwrite: bool = False) -> float:
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()  # stack traces, with the paths of this installation
         program.model.metadata_props["attributes"] = json.dumps(card.attributes)
+        program.model.metadata_props["thresholds"] = json.dumps(card.thresholds)
         program.save(partial, external_data=False)
         difference = _largest_difference(partial, module, card)
         if not difference <= TOLERANCE:

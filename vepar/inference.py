@@ -9,7 +9,7 @@ from eventkit.store.building import Progress
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from vepar.config import Config
-from vepar.data import load_batches, plain_orders
+from vepar.data import Inputs, load_batches, plain_orders
 from vepar.model import Network
 from vepar.team import Team
 
@@ -20,10 +20,11 @@ def infer_logits(
     samples: Store | Sequence[Sample],
     config: Config,
     progress: Progress = lambda done, total: None,
+    inputs: Inputs = "both",
 ) -> Tensor:
     """Logits, (samples, attributes), on the CPU."""
     network.eval()
-    orders, logits = plain_orders(len(samples), config), []
+    orders, logits = plain_orders(len(samples), config, inputs), []
     for batch in load_batches(samples, orders, config, network.device):
         logits.append(network(batch.rgb, batch.events).float().cpu())
         progress(len(logits), len(orders))

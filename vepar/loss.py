@@ -4,6 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vepar.config import Config
+from vepar.metrics import THRESHOLD
+
+RAREST = 1e-3  # keeps the odds of an attribute with one answer finite
+
 
 def positive_ratios(labels: Tensor) -> Tensor:
     """Each attribute's share of positives among its known labels: (samples, C) to (C,)."""
@@ -16,10 +21,21 @@ def weighted_bce(logits: Tensor, labels: Tensor, ratios: Tensor, balance: float 
     `balance` hands that share of each attribute's prior odds to the loss, so the network does not
     learn them (logit adjustment; Menon et al., 2021). At 1 it takes both answers as equally common.
     """
-    logits = logits + balance * ratios.logit(eps=1e-3)
+    logits = logits + balance * ratios.logit(eps=RAREST)
     positive = labels == 1
     weights = torch.where(positive, 1 - ratios, ratios).exp() * (labels >= 0)
     total = functional.binary_cross_entropy_with_logits(
         logits, positive.to(logits.dtype), weights, reduction="sum"
     )
     return total / len(logits)
+
+
+def decision_thresholds(ratios: Tensor, config: Config) -> Tensor:
+    """For each attribute, the probability above which the answer is yes.
+
+    `prior` takes out the prior odds that `balance` left in, so both answers count as equally
+    common, as they do in mA.
+    """
+    if config.thresholds == "half":
+        return torch.full_like(ratios, THRESHOLD)
+    return ((1 - config.balance) * ratios.logit(eps=RAREST)).sigmoid()

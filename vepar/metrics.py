@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 THRESHOLD = 0.5
 METRICS = ("mA", "accuracy", "precision", "recall", "f1")
@@ -22,17 +22,27 @@ class Scores:
     samples: int
     by_attribute: pd.DataFrame
     """One row for each scored attribute: mA, recall, specificity, precision and its counts."""
+    standard: "Scores | None" = None
+    """The scores at the field's usual 0.5, if these are at other thresholds."""
 
     def overall(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in METRICS}
 
     def to_dict(self) -> dict[str, Any]:
         per_attribute = self.by_attribute["mA"].to_dict()
-        return {**self.overall(), "samples": self.samples, "per_attribute": per_attribute}
+        return {
+            **self.overall(),
+            "samples": self.samples,
+            "per_attribute": per_attribute,
+            "standard": (self.standard or self).overall(),
+        }
 
 
 def score(
-    probabilities: NDArray[np.floating], labels: NDArray[np.integer], attributes: Sequence[str]
+    probabilities: NDArray[np.floating],
+    labels: NDArray[np.integer],
+    attributes: Sequence[str],
+    thresholds: ArrayLike = THRESHOLD,
 ) -> Scores:
     """Compare two (samples, attributes) arrays. As in the field's code, 0/0 counts as 0.
 
@@ -40,7 +50,7 @@ def score(
     """
     known = labels >= 0
     true, false = labels == 1, labels == 0
-    said = (probabilities > THRESHOLD) & known
+    said = np.greater(probabilities, thresholds) & known
     hits = true & said
 
     recall, specificity = _share(hits, true, axis=0), _share(false & ~said, false, axis=0)
@@ -59,6 +69,7 @@ def score(
         float(_share(hits, whole, axis=1)[scored].mean()) for whole in (true | said, said, true)
     )
     total = mean_precision + mean_recall
+    is_standard = np.all(np.equal(thresholds, THRESHOLD))
     return Scores(
         mA=float(table["mA"].mean()),
         accuracy=accuracy,
@@ -67,6 +78,7 @@ def score(
         f1=2 * mean_precision * mean_recall / total if total else 0.0,
         samples=int(scored.sum()),
         by_attribute=table,
+        standard=None if is_standard else score(probabilities, labels, attributes),
     )
 
 

@@ -10,11 +10,17 @@ import filelock
 
 from eventkit.errors import EventkitError
 from eventkit.output import remove_partials
+from eventkit.store.reading import Store
 from vepar.checkpoint import MODEL_NAME, Card, read_card
 from vepar.config import MACHINE_SETTINGS
 
 LOCK_NAME = ".lock"
 PARTIAL_FILES = ".partial-*"
+
+
+def named_after(store: Store, suffix: str) -> Path:
+    """`duke.run` for `duke.store`, in the current folder."""
+    return Path(store.path.resolve().name.removesuffix(".store") + suffix)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,11 @@ class RunFolder:
     @property
     def test_scores(self) -> Path:
         return self.path / "test.json"
+
+    @property
+    def answers(self) -> Path:
+        """The validation and test probabilities, which a study keeps for its tables."""
+        return self.path / "answers.safetensors"
 
     @property
     def started(self) -> bool:
@@ -108,7 +119,7 @@ class RunFolder:
 
     def clear(self) -> None:
         """Remove an earlier run's results. The user's own files stay."""
-        for file in (self.model, self.test_scores, self.metrics, self.curves):
+        for file in (self.model, self.test_scores, self.answers, self.metrics, self.curves):
             file.unlink(missing_ok=True)
         self.clear_tensorboard()
 

@@ -1,6 +1,7 @@
 """Scores and predictions as text. Names from users' files stay text wherever they land."""
 
 import json
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -10,36 +11,48 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 DECIMALS = 4
 
 
-def overall_line(scores: Scores) -> str:
+def overall_lines(scores: Scores) -> str:
+    """The five metrics, and for a model with its own thresholds the standard ones as well."""
+    if not (standard := scores.standard):
+        return _line(scores)
+    gain, cost = 100 * (scores.mA - standard.mA), 100 * (scores.precision - standard.precision)
+    return (
+        f"{_line(scores)}  at the model's own thresholds\n"
+        f"{_line(standard)}  at the standard {THRESHOLD}\n"
+        f"The thresholds change mA by {gain:+.2f} and precision by {cost:+.2f}."
+    )
+
+
+def _line(scores: Scores) -> str:
     return "  ".join(f"{name} {100 * value:.2f}" for name, value in scores.overall().items())
 
 
 def scores_table(scores: Scores) -> str:
     """A row for each attribute, over the five metrics. All in percent."""
-    table = scores.by_attribute.rename(index=_printable)
+    table = scores.by_attribute.rename(index=printable)
     lines = table.to_string(float_format=lambda share: f"{100 * share:.1f}", col_space=6)
-    return f"{lines}\n\n{overall_line(scores)}"
+    return f"{lines}\n\n{overall_lines(scores)}"
 
 
-def surest(chances: pd.Series) -> list[str]:
+def surest(chances: pd.Series, thresholds: Sequence[float]) -> list[str]:
     """`hat 0.93` for each attribute that a sample is judged to have, surest first."""
-    present = chances[chances > THRESHOLD].sort_values(ascending=False, kind="stable")
+    present = chances[chances > list(thresholds)].sort_values(ascending=False, kind="stable")
     return [f"{attribute} {chance:.2f}" for attribute, chance in present.items()]
 
 
-def predictions_table(probabilities: pd.DataFrame) -> str:
+def predictions_table(probabilities: pd.DataFrame, thresholds: Sequence[float]) -> str:
     """A line for each sample."""
-    table = probabilities.rename(index=_printable, columns=_printable)
+    table = probabilities.rename(index=printable, columns=printable)
     width = max(map(len, table.index))
     lines = []
     for name, row in table.iterrows():
-        words = ", ".join(surest(row))
-        lines.append(f"{name:{width}}  {words or f'(none above {THRESHOLD})'}")
+        words = ", ".join(surest(row, thresholds))
+        lines.append(f"{name:{width}}  {words or '(none)'}")
     return "\n".join(lines)
 
 
 def predictions_csv(probabilities: pd.DataFrame) -> str:
-    table = probabilities.rename(index=_inert, columns=_inert)
+    table = probabilities.rename(index=inert, columns=inert)
     return table.to_csv(float_format=f"%.{DECIMALS}f", lineterminator="\n").removesuffix("\n")
 
 
@@ -49,15 +62,12 @@ def predictions_json(probabilities: pd.DataFrame) -> str:
     return "\n".join(json.dumps({"id": name, "probabilities": row.to_dict()}) for name, row in rows)
 
 
-FORMATS = {"table": predictions_table, "csv": predictions_csv, "json": predictions_json}
-
-
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """Spell out the control characters, which a terminal would obey."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 
-def _inert(name: str) -> str:
+def inert(name: str) -> str:
     """Mark as text what a spreadsheet would run as a formula."""
-    name = _printable(name)
+    name = printable(name)
     return f"'{name}" if name.lstrip().startswith(FORMULA_STARTS) else name

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from eventkit.checks import check_choice
 from eventkit.cropping.camera import CameraOptions
 from eventkit.cropping.tracks import Tracks
 from eventkit.errors import EventkitError, counted, warn
@@ -26,6 +27,7 @@ from eventkit.threads import thread_map
 from eventkit.viewing.saving import check_video_name, save_picture
 from vepar import checkpoint, evaluation, tables
 from vepar.config import Config
+from vepar.data import INPUTS, Inputs
 from vepar.device import choose_device
 from vepar.inference import infer_logits
 from vepar.metrics import Scores, score
@@ -48,6 +50,11 @@ class Model:
         return self.card.attributes
 
     @property
+    def thresholds(self) -> list[float]:
+        """For each attribute, the probability above which the model means yes."""
+        return self.card.thresholds
+
+    @property
     def config(self) -> Config:
         """The training's settings, less its workers, which suited the machine that it ran on."""
         return self.card.config.changed({"workers": "auto"})
@@ -61,9 +68,15 @@ class Model:
         *,
         split: str = "test",
         ignore: Collection[str] = (),
+        inputs: Inputs = "both",
         progress: Progress = lambda done, total: None,
     ) -> Scores:
-        """Score a split, or `all`, of a store: by default the one that the model trained on."""
+        """Score a split, or `all`, of a store: by default the one that the model trained on.
+
+        `inputs` withholds a modality: `rgb` blanks the events, `events` removes the RGB, and
+        `shuffled` gives each sample another's events.
+        """
+        check_choice("inputs", inputs, INPUTS)
         if store is None:
             store = evaluation.training_store(self.path, self.card)
         store = store if isinstance(store, Store) else Store(store)
@@ -71,8 +84,8 @@ class Model:
         labels = evaluation.labels_to_score(samples, self.attributes, ignore)
         check_sample(samples[0], self.card.event_frames)
         self._note_missing_rgb(int((samples.table["n_pictures"] == 0).sum()))
-        logits = infer_logits(self.network, samples, self.config, progress)
-        scores = score(logits.sigmoid().numpy(), labels, self.attributes)
+        logits = infer_logits(self.network, samples, self.config, progress, inputs)
+        scores = score(logits.sigmoid().numpy(), labels, self.attributes, self.thresholds)
         evaluation.note_one_sided(scores)
         return scores
 
@@ -160,7 +173,9 @@ class Model:
         each_box = pd.DataFrame(np.concatenate(rows), pd.Index(names, name="id"), self.attributes)
         probabilities = each_box.groupby("id", sort=False).mean()
         if video:
-            words = {name: tables.surest(row) for name, row in probabilities.iterrows()}
+            words = {
+                name: tables.surest(row, self.thresholds) for name, row in probabilities.iterrows()
+            }
             tracks.draw(Path(video), words, overwrite=overwrite)
         return probabilities
 

@@ -21,15 +21,15 @@ from vepar.config import Config
 from vepar.data import load_batches, training_orders
 from vepar.device import choose_device, choose_dtype, mixed_precision
 from vepar.inference import infer_together
-from vepar.loss import positive_ratios
+from vepar.loss import decision_thresholds, positive_ratios
 from vepar.metrics import Scores, score
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
 from vepar.model.weights import load_starting_weights
 from vepar.records import Row, best_row, write_records, write_text
-from vepar.run_folder import RunFolder
+from vepar.run_folder import RunFolder, named_after
 from vepar.splits import Splits, check_trainable, fingerprint, split_store
-from vepar.team import Team, joined
+from vepar.team import ALONE, Team, joined
 from vepar.trainer import Trainer
 
 SAVE_EVERY_S = 600  # within an epoch; every epoch's end is saved too
@@ -69,20 +69,16 @@ def train(
     torch's global generator. Under torchrun, the processes share each batch.
     """
     store = store if isinstance(store, Store) else Store(store)
-    folder = RunFolder(Path(run or f"{store.path.resolve().name.removesuffix('.store')}.run"))
-    watcher, config = watcher or Watcher(), fit_to_backbone(config or Config())
-    splits = split_store(store, config)
-    if len(splits.train) and not splits.train.table["n_pictures"].any():
-        config = config.changed({"rgb_frames": 0})
+    folder = RunFolder(Path(run or named_after(store, ".run")))
+    watcher, config = watcher or Watcher(), config or Config()
     with joined(choose_device(config.device)) as team, ExitStack() as stack:
-        team.led(partial(check_trainable, store, splits, config))
-        config = config.changed({"batch_size": min(config.batch_size, len(splits.train))})
+        config, splits = prepare(store, config, team)
         if config.batch_size < team.size:
             raise EventkitError(
                 f"{team.size} processes cannot share batches of {config.batch_size}. "
                 "Raise batch_size, which counts the samples of all of them."
             )
-        card = _new_card(store, config, folder)
+        card = _new_card(store, splits, config, folder)
         team.led(lambda: stack.enter_context(folder.claimed()))
         resuming = team.led(lambda: folder.started and not overwrite)
         if resuming:
@@ -94,6 +90,16 @@ def train(
         )
         run_.fit()
         return run_.finish()
+
+
+def prepare(store: Store, config: Config, team: Team = ALONE) -> tuple[Config, Splits]:
+    """The settings fitted to the backbone and the store, and its splits, if they can train."""
+    config = fit_to_backbone(config)
+    splits = split_store(store, config)
+    if len(splits.train) and not splits.train.table["n_pictures"].any():
+        config = config.changed({"rgb_frames": 0})
+    team.led(partial(check_trainable, store, splits, config))
+    return config.changed({"batch_size": min(config.batch_size, len(splits.train))}), splits
 
 
 def only_store(folder: Path) -> Path:
@@ -114,10 +120,12 @@ def _seen_from(folder: Path, path: Path) -> str:
         return path.as_posix()
 
 
-def _new_card(store: Store, config: Config, folder: RunFolder) -> Card:
+def _new_card(store: Store, splits: Splits, config: Config, folder: RunFolder) -> Card:
+    ratios = positive_ratios(torch.from_numpy(splits.train.labels))
     return Card(
         config=config,
         attributes=store.attributes,
+        thresholds=decision_thresholds(ratios, config).tolist(),
         event_frames=len(store[0].frames),
         stores=[_seen_from(folder.path, path) for path in store.paths],
         store_fingerprint=fingerprint(store),
@@ -202,7 +210,7 @@ class _Run:
             network.load_weights(checkpoint.read_tensors(self.folder.model))
             with self.watcher.stage("Test") as progress:
                 logits = infer_together(network, test, self.config, self.team, progress)
-            scores = score(logits.sigmoid().numpy(), test.labels, test.attributes)
+            scores = self._score(logits, test)
         self.team.led(lambda: self._close_folder(scores))
         return Result(self.folder.path, int(best_row(self.card.history)["epoch"]), scores)
 
@@ -235,8 +243,12 @@ class _Run:
         with trainer.autocast():
             logits = infer_together(trainer.average, val, self.config, self.team)
         loss = trainer.loss(logits, torch.from_numpy(val.labels)).item()
-        scores = score(logits.sigmoid().numpy(), val.labels, val.attributes).overall()
+        scores = self._score(logits, val).overall()
         return {f"val_{name}": value for name, value in {"loss": loss, **scores}.items()}
+
+    def _score(self, logits: torch.Tensor, samples: Store) -> Scores:
+        probabilities = logits.sigmoid().numpy()
+        return score(probabilities, samples.labels, samples.attributes, self.card.thresholds)
 
     def _save_state(self) -> None:
         checkpoint.save(self.folder.state, self.card, self.trainer.state())

@@ -51,7 +51,7 @@ def eventkit() -> None:
 @click.group(
     cls=Commands,
     package="eventkit_cli.vepar_commands",
-    names=["train", "eval", "predict", "export"],
+    names=["train", "eval", "predict", "export", "ablate"],
 )
 @click.version_option(package_name="eventkit-vepar")
 def vepar() -> None:

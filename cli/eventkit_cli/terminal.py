@@ -16,6 +16,11 @@ def result(line: object) -> None:
     click.echo(line, file=sys.stdout)
 
 
+def status(line: object) -> None:
+    """Say how the work is going."""
+    click.echo(line, file=sys.stderr)
+
+
 def note(message: object) -> None:
     click.echo(f"Note: {message}", file=sys.stderr)
 

@@ -1,10 +1,12 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
 from eventkit_cli.extras import needs
 from eventkit_cli.terminal import progress_bar
+from eventkit_cli.vepar_commands.options import device_option, ignore_option
 
 
 @click.command()
@@ -13,11 +15,24 @@ from eventkit_cli.terminal import progress_bar
 @click.option(
     "--split", type=click.Choice(["train", "val", "test", "all"]), default="test", show_default=True
 )
-@click.option("--ignore", metavar="ATTRIBUTE", multiple=True, help="Leave it out of the scores.")
+@ignore_option
+@click.option(
+    "--inputs",
+    type=click.Choice(["both", "rgb", "events", "shuffled"]),
+    default="both",
+    show_default=True,
+    help="Give the model one modality alone, or each picture with another sample's events.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with fractions.")
-@click.option("--device", default="auto", show_default=True, help="Such as cpu or cuda:1.")
+@device_option
 def command(
-    run: Path, store: Path | None, split: str, ignore: tuple[str, ...], as_json: bool, device: str
+    run: Path,
+    store: Path | None,
+    split: str,
+    ignore: tuple[str, ...],
+    inputs: Any,
+    as_json: bool,
+    device: str,
 ) -> None:
     """Score a trained model, overall and by attribute.
 
@@ -33,5 +48,5 @@ def command(
 
     model = load(run, device=device)
     with progress_bar("Scoring") as progress:
-        scores = model.evaluate(store, split=split, ignore=ignore, progress=progress)
+        scores = model.evaluate(store, split=split, ignore=ignore, inputs=inputs, progress=progress)
     click.echo(json.dumps(scores.to_dict()) if as_json else scores_table(scores))

@@ -8,6 +8,7 @@ from eventkit_cli.extras import needs
 from eventkit_cli.options import reading_options
 from eventkit_cli.processing import camera_options
 from eventkit_cli.terminal import error, progress_bar
+from eventkit_cli.vepar_commands.options import device_option
 
 
 @click.command()
@@ -42,7 +43,7 @@ from eventkit_cli.terminal import error, progress_bar
 @camera_options
 @reading_options
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
-@click.option("--device", default="auto", show_default=True, help="Such as cpu or cuda:1.")
+@device_option
 def command(
     run: Path,
     inputs: tuple[str, ...],
@@ -109,9 +110,11 @@ def command(
                 progress=progress,
             )
     if len(probabilities):
-        click.echo(
-            tables.FORMATS["csv" if as_csv else "json" if as_json else "table"](probabilities)
-        )
+        if as_csv or as_json:
+            text = (tables.predictions_csv if as_csv else tables.predictions_json)(probabilities)
+        else:
+            text = tables.predictions_table(probabilities, model.thresholds)
+        click.echo(text)
     for message in dict.fromkeys(map(str, skipped)):
         error(message)
     if skipped:

@@ -1,11 +1,11 @@
 import os
-import sys
 from pathlib import Path
 
 import click
 
 from eventkit_cli.extras import needs
-from eventkit_cli.terminal import progress_bar
+from eventkit_cli.terminal import progress_bar, status
+from eventkit_cli.vepar_commands.options import settings_options
 
 
 @click.command()
@@ -18,16 +18,7 @@ from eventkit_cli.terminal import progress_bar
     type=click.Path(path_type=Path),
     help="The run's folder. Default: the store's name with .run, here.",
 )
-@click.option(
-    "--config",
-    "configs",
-    metavar="PRESET_OR_FILE",
-    multiple=True,
-    help="tiny (for a CPU), demo (for the drawn figures) or a TOML file. Later ones win.",
-)
-@click.option(
-    "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Change one setting."
-)
+@settings_options
 @click.option("--overwrite", is_flag=True, help="Start again, replacing the run in RUN.")
 def command(
     stores: tuple[Path, ...],
@@ -51,10 +42,10 @@ def command(
         config = load_config(*configs, assignments=assignments)  # before torch, to fail quickly
 
         from eventkit.store.reading import Store
-        from vepar.tables import overall_line
+        from vepar.tables import overall_lines
         from vepar.training import Watcher, only_store, train
 
-    watcher = Watcher(say=lambda line: click.echo(line, file=sys.stderr), stage=progress_bar)
+    watcher = Watcher(status, progress_bar)
     store = Store(*stores or [only_store(Path())])
     result = train(store, run, config, overwrite=overwrite, watcher=watcher)
     if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks for all
@@ -64,4 +55,4 @@ def command(
         return
     click.echo(f"Wrote {result.folder}, with the weights of epoch {result.epoch}.")
     if result.test:
-        click.echo(f"Test split: {overall_line(result.test)}")
+        click.echo(f"Test split:\n{overall_lines(result.test)}")
