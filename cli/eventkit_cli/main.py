@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import sys
 from typing import Any
 
 import click
@@ -28,9 +29,14 @@ class Commands(click.Group):
 
         # Searching the libraries' objects for garbage, as they load and at exit, takes 0.2 s.
         gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
         with plain_messages():
             return super().invoke(ctx)
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its triton would print a page about leaked objects
+        gc.freeze()
 
 
 @click.group(
