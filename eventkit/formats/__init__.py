@@ -2,7 +2,10 @@
 
 import importlib
 import re
+import stat
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 from eventkit.errors import EventkitError, UnknownFormat
 from eventkit.formats.reader import Reader
@@ -21,7 +24,8 @@ FORMATS = [
     (rb"(.{512})?\x89HDF\r\n\x1a\n", "hdf5"),  # MATLAB 7.3 puts 512 bytes in front
     (rb"MATLAB 5\.0", "matlab"),
     (rb"\x93NUMPY|PK", "npy"),
-    (rb"", "text"),
+    # Packed, or in UTF-16 or -32, or with a first line that is free of control codes.
+    (rb"\x1f\x8b|PK|\xff\xfe|\xfe\xff|.?\0|(?![^\r\n]*[\x01-\x08])", "text"),
     (rb"", "nmnist"),
     (rb"", "aedat2"),  # the oldest files have no version line
 ]
@@ -42,18 +46,19 @@ IMPOSTORS = [
 
 def open_reader(path: Path, options: ReadOptions) -> Reader:
     """The reader for a file, whatever its name says."""
-    if path.is_dir():
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
         raise EventkitError("this is a folder. Name a recording in it.")
-    if path.exists() and not path.is_file():
+    if not stat.S_ISREG(mode):
         raise EventkitError("this is a pipe or a device. Save the recording to a file first.")
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         head = file.read(1024)
     for pattern, message in IMPOSTORS:
-        if re.match(pattern, head):
+        if _compiled(pattern).match(head):
             raise UnknownFormat(message)
     for pattern, module in FORMATS:
-        if re.match(pattern, head, re.DOTALL):
-            reader = importlib.import_module(f"{__name__}.{module}").open_reader(path, options)
+        if _compiled(pattern).match(head):
+            reader = _module(module).open_reader(path, options)
             if reader is not None:
                 if reader.size is not None:
                     check_sensor_size(*reader.size)
@@ -62,3 +67,13 @@ def open_reader(path: Path, options: ReadOptions) -> Reader:
         f"unknown format: the file starts with {head[:16]!r}. "
         "docs/recordings.md lists the formats that eventkit reads."
     )
+
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern, re.DOTALL)
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{name}")

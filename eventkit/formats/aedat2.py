@@ -56,7 +56,7 @@ def _looks_like_version_1(path: Path, offset: int) -> bool:
     records = np.fromfile(path, RECORD_1, count=512, offset=offset)
     steps = np.diff(records["t"].astype(np.int64))
     creeping = (steps >= 0) & (steps < 1_000_000)
-    return steps.size >= 16 and creeping.mean() > 0.98 and (steps > 0).mean() > 0.1
+    return bool(steps.size >= 16 and creeping.mean() > 0.98 and (steps > 0).mean() > 0.1)
 
 
 class Aedat2(WordReader):

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.events import Columns
 from eventkit.formats.aedat4_container import Container, Stream
-from eventkit.formats.flatbuffer import Malformed, Table
+from eventkit.formats.flatbuffer import Malformed, Table, first_vectors, sized_table
 from eventkit.formats.reader import Image, Reader, Room, Span, choose_camera
 from eventkit.kernel import kernel
 from eventkit.options import ReadOptions
 
-EVENT = np.dtype((np.int64, 2))  # the time; then x, y and p in bits 0-15, 16-31 and 32-39
-CHUNK_EVENTS = 1 << 17
+EVENT_BYTES = 16  # two int64: the time; then x, y and p in bits 0-15, 16-31 and 32-39
+CHUNK_EVENTS = 1 << 16
 SHORTEST_SPAN_BYTES = 1 << 17
 
 OTHER_STREAMS = {
@@ -76,10 +76,7 @@ class Aedat4(Reader):
             if filled.size:
                 return int(filled["first_us"].min()), int(filled["last_us"].max())
             return None
-        first, last = (
-            next((events[:, 0] for events in self._events(packets) if events.size), None)
-            for packets in (self.packets, self.packets[::-1])
-        )
+        first, last = self._first_times(self.packets), self._first_times(self.packets[::-1])
         return None if first is None or last is None else (int(first.min()), int(last.max()))
 
     def narrowed(self, start_us: int, end_us: int) -> tuple[Reader, int]:
@@ -92,7 +89,14 @@ class Aedat4(Reader):
         return narrow, int(counts[skipped].sum())
 
     def images(self) -> Iterator[Image]:
-        return map(_image, self._tables(self.picture_packets, b"FRME"))
+        packets = self.picture_packets
+        for offset, data in zip(packets["offset"], self._unpacked(packets), strict=True):
+            try:
+                table = sized_table(data, b"FRME")
+            except Malformed:
+                self._refuse(offset)
+            else:
+                yield _image(table)
 
     def count_images(self) -> int:
         return self.picture_packets.size
@@ -110,57 +114,63 @@ class Aedat4(Reader):
     def _count(self, packets: NDArray) -> int | None:
         return int(packets["count"].sum()) if self.container.indexed else None
 
-    def _tables(self, packets: NDArray, identifier: bytes) -> Iterator[Table]:
+    def _unpacked(self, packets: NDArray) -> Iterator[bytes]:
         with self.path.open("rb", buffering=0) as file:
-            for offset, size in packets[["offset", "size"]].tolist():
-                try:
-                    yield self.container.unpack(file, offset, size, identifier)
-                except Malformed:
-                    if not (self.container.cut and offset == self.container.packets["offset"][-1]):
-                        raise _damaged(f"the packet at byte {offset:,}") from None
+            yield from self.container.unpacked(file, packets[["offset", "size"]].tolist())
 
-    def _events(self, packets: NDArray) -> Iterator[NDArray]:
-        try:
-            for table in self._tables(packets, b"EVTS"):
-                yield table.vector(0, EVENT)
-        except Malformed:
-            raise _damaged("a packet of events") from None
+    def _refuse(self, offset: int) -> None:
+        """A packet that makes no sense is an error, unless the file was cut short there."""
+        if not (self.container.cut and offset == self.container.packets["offset"][-1]):
+            raise _damaged(f"the packet at byte {offset:,}")
 
     def _chunks(self, packets: NDArray, room: Room) -> Iterator[Columns]:
         """Packets can be tiny, so several make one chunk."""
-        gathered: list[NDArray] = []
+        gathered: list[bytes] = []
         size = 0
-        for events in self._events(packets):
-            gathered.append(events)
-            size += len(events)
-            if size >= CHUNK_EVENTS:
-                yield _columns(gathered, size, room)
+        for count, data in enumerate(self._unpacked(packets), 1):
+            gathered.append(data)
+            size += len(data)
+            if size >= CHUNK_EVENTS * EVENT_BYTES or count == packets.size:
+                yield self._columns(gathered, packets[count - len(gathered) : count], room)
                 gathered, size = [], 0
-        yield _columns(gathered, size, room)
+
+    def _columns(self, contents: list[bytes], packets: NDArray, room: Room) -> Columns:
+        data, ends = np.frombuffer(b"".join(contents), np.uint8), np.cumsum([*map(len, contents)])
+        starts, counts = first_vectors(data, ends, int.from_bytes(b"EVTS", "little"), EVENT_BYTES)
+        for k in np.flatnonzero(counts < 0):
+            self._refuse(packets["offset"][k])
+            counts[k] = 0
+        size = int(counts.sum())
+        out = room(size).take(slice(size))
+        _decode(data, starts, counts, *out)
+        return out
+
+    def _first_times(self, packets: NDArray) -> NDArray | None:
+        singles = (packets[k : k + 1] for k in range(packets.size))
+        chunks = (chunk for one in singles for chunk in self._chunks(one, Columns.empty))
+        return next((chunk.t for chunk in chunks if chunk.size), None)
 
 
 def _damaged(what: str) -> EventkitError:
     return EventkitError(f"{what} is damaged. Copy the file again from its source.")
 
 
-def _columns(packets: list[NDArray], size: int, room: Room) -> Columns:
-    out = room(size).take(slice(size))
-    row = 0
-    for events in packets:
-        if events.size:
-            _decode(events.ravel(), np.uint64(row), *out)
-            row += len(events)
-    return out
-
-
 @kernel
-def _decode(pairs: NDArray, row: np.uint64, x: NDArray, y: NDArray, t: NDArray, p: NDArray) -> None:
-    for i in range(pairs.size // 2):
-        address, at = pairs[2 * i + 1], row + np.uint64(i)
-        x[at] = address
-        y[at] = address >> 16
-        t[at] = pairs[2 * i]
-        p[at] = (address >> 32) & 0xFF != 0
+def _decode(
+    data: NDArray, starts: NDArray, counts: NDArray, x: NDArray, y: NDArray, t: NDArray, p: NDArray
+) -> None:
+    row = np.uint64(0)
+    for k in range(starts.size):
+        if counts[k] == 0:
+            continue
+        pairs = data[starts[k] : starts[k] + EVENT_BYTES * counts[k]].view(np.int64)
+        for i in range(counts[k]):
+            address, at = pairs[2 * i + 1], row + np.uint64(i)
+            x[at] = address
+            y[at] = address >> 16
+            t[at] = pairs[2 * i]
+            p[at] = (address >> 32) & 0xFF != 0
+        row += np.uint64(counts[k])
 
 
 def _image(table: Table) -> Image:

@@ -1,7 +1,8 @@
 """The AEDAT 4 container: its header, its streams, and where its compressed packets lie."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from xml.etree import ElementTree
@@ -12,7 +13,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
-from eventkit.formats.flatbuffer import Malformed, Table
+from eventkit.formats.flatbuffer import Malformed, Table, sized_table
 from eventkit.limits import MAX_HEADER_BYTES, MAX_PACKET_BYTES
 
 MAGIC = b"#!AER-DAT4.0\r\n"
@@ -22,7 +23,7 @@ PACKET_HEAD = struct.Struct("<ii")  # stream, size
 # The last three are known only from the table at the file's end.
 PACKET_FIELDS = ("offset", "stream", "size", "count", "first_us", "last_us")
 PACKET = np.dtype([(name, "i8") for name in PACKET_FIELDS])
-UNPACK_STEP = 1 << 20
+READ_BYTES, UNPACK_STEP = 1 << 16, 1 << 19
 
 
 class Stream(NamedTuple):
@@ -51,19 +52,23 @@ class Container:
     def __len__(self) -> int:
         return self.packets.size
 
-    def unpack(self, file: BinaryIO, offset: int, size: int, identifier: bytes) -> Table:
-        """The FlatBuffer in `size` bytes at `offset`. Raises `Malformed`."""
-        if size > MAX_PACKET_BYTES:
-            raise Malformed
-        file.seek(offset)
-        try:
-            data = _INFLATERS[self.compression](file.read(size))
-        except (RuntimeError, zstandard.ZstdError) as error:
-            raise Malformed from error
-        table = Table(data, start=4)
-        if table.identifier != identifier or int.from_bytes(data[:4], "little") > len(data) - 4:
-            raise Malformed
-        return table
+    def unpacked(self, file: BinaryIO, places: list[tuple[int, int]]) -> Iterator[bytes]:
+        """The content at each rising (offset, size), or no bytes where it cannot be unpacked."""
+        inflate = _INFLATERS[self.compression]()
+        block, start, end = memoryview(b""), 0, 0
+        for offset, size in places:
+            if size > MAX_PACKET_BYTES:
+                yield b""
+                continue
+            if offset + size > end:  # tiny packets share a read
+                start = file.seek(offset)
+                block = memoryview(file.read(max(size, READ_BYTES)))
+                end = start + len(block)
+            try:
+                yield inflate(block[offset - start : offset - start + size])
+            except (Malformed, RuntimeError, zstandard.ZstdError):
+                inflate = _INFLATERS[self.compression]()
+                yield b""
 
     def _read_header(self, file: BinaryIO) -> int:
         size = int.from_bytes(file.read(len(MAGIC) + 4)[len(MAGIC) :], "little")
@@ -82,7 +87,8 @@ class Container:
     def _read_table(self, file: BinaryIO, start: int, end: int) -> NDArray | None:
         """The packets that the table lists, unless it is absent or does not fit the file."""
         try:
-            table = self.unpack(file, end, self.file_bytes - end, b"FTAB")
+            [data] = self.unpacked(file, [(end, self.file_bytes - end)])
+            table = sized_table(data, b"FTAB")
             offsets, heads, *rest = table.columns(0, ["<i8"] * 5)
         except Malformed:
             return None
@@ -119,11 +125,10 @@ def _streams(xml: bytes) -> list[Stream]:
     return sorted(streams, key=lambda stream: stream.id)
 
 
-def _inflate_lz4(data: bytes) -> bytes:
-    context, rest = lz4.frame.create_decompression_context(), memoryview(data)
+def _inflate_lz4(context: object, rest: memoryview) -> bytes:
     pieces: list[bytes] = []
     while len(pieces) * UNPACK_STEP <= MAX_PACKET_BYTES:
-        piece, used, finished = lz4.frame.decompress_chunk(context, rest, max_length=UNPACK_STEP)
+        piece, used, finished = lz4.frame.decompress_chunk(context, rest, UNPACK_STEP)
         pieces.append(piece)
         if finished:
             return b"".join(pieces)
@@ -131,9 +136,9 @@ def _inflate_lz4(data: bytes) -> bytes:
     raise Malformed
 
 
-def _inflate_zstd(data: bytes) -> bytes:
+def _inflate_zstd(context: zstandard.ZstdDecompressor, data: memoryview) -> bytes:
     pieces: list[bytes] = []
-    with zstandard.ZstdDecompressor().stream_reader(data) as stream:
+    with context.stream_reader(data) as stream:
         while len(pieces) * UNPACK_STEP <= MAX_PACKET_BYTES:
             pieces.append(stream.read(UNPACK_STEP))
             if len(pieces[-1]) < UNPACK_STEP:
@@ -141,8 +146,9 @@ def _inflate_zstd(data: bytes) -> bytes:
     raise Malformed
 
 
-_INFLATERS: dict[str, Callable[[bytes], bytes]] = {
-    "none": bytes,
-    "lz4": _inflate_lz4,
-    "zstd": _inflate_zstd,
+# Each makes a function for one thread, which reuses its buffers from packet to packet.
+_INFLATERS: dict[str, Callable[[], Callable[[memoryview], bytes]]] = {
+    "none": lambda: bytes,
+    "lz4": lambda: partial(_inflate_lz4, lz4.frame.create_decompression_context()),
+    "zstd": lambda: partial(_inflate_zstd, zstandard.ZstdDecompressor()),
 }

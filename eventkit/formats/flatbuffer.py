@@ -5,6 +5,12 @@ import struct
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from eventkit.kernel import kernel
+
+OUTSIDE = (
+    1 << 48
+)  # what a read outside a buffer gives, so that reads which follow it are outside too
+
 
 class Malformed(Exception):
     """An offset or a length points outside the buffer."""
@@ -65,3 +71,46 @@ class Table:
         if places < 1 or ((positions < 0) | (positions >= places)).any():
             raise Malformed
         return np.ndarray(places, dtype, self.buffer, strides=(1,))[positions]
+
+
+def sized_table(buffer: bytes, identifier: bytes) -> Table:
+    """The root of a buffer that starts with its own size."""
+    table = Table(buffer, start=4)
+    if table.identifier != identifier or int.from_bytes(buffer[:4], "little") > len(buffer) - 4:
+        raise Malformed
+    return table
+
+
+@kernel
+def first_vectors(data: NDArray, ends: NDArray, identifier: int, itemsize: int) -> NDArray:
+    """`sized_table(...).vector(0, ...)` for many buffers, which lie in `data` up to their `ends`.
+
+    Gives each vector's start in `data` and its length, which is -1 where the buffer is malformed.
+    """
+
+    def read(at: int, size: int, start: int, end: int) -> int:
+        if not start <= at <= end - size:
+            return OUTSIDE
+        value = 0
+        for byte in range(size):
+            value |= int(data[at + byte]) << 8 * byte
+        return value
+
+    found = np.empty((2, ends.size), np.int64)
+    for k in range(ends.size):
+        start, end = ends[k - 1] if k else 0, ends[k]
+        table = start + 4 + read(start + 4, 4, start, end)
+        back = read(table, 4, start, end)
+        vtable = table - int(np.int32(back))
+        slots = read(vtable, 2, start, end)
+        place = read(vtable + 4, 2, start, end) if slots > 4 else 0
+        vector = table + place + read(table + place, 4, start, end) if place else start
+        length = read(vector, 4, start, end) if place else 0
+        is_sound = (
+            read(start + 8, 4, start, end) == identifier
+            and read(start, 4, start, end) <= end - start - 4
+            and max(back, slots) < OUTSIDE
+            and vector + 4 + length * itemsize <= end
+        )
+        found[0, k], found[1, k] = vector + 4, length if is_sound else -1
+    return found

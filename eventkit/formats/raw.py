@@ -1,12 +1,13 @@
 """What Prophesee's RAW encodings share: words whose top four bits give their type."""
 
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from eventkit.errors import counted
 from eventkit.events import Columns
-from eventkit.formats.words import WordReader
+from eventkit.formats.words import PROBE_WORDS, WordReader
 from eventkit.options import ReadOptions
 
 TIME_HIGH, TRIGGER = 8, 10
@@ -24,8 +25,7 @@ class RawReader(WordReader):
             self.decode(words, self.first_state, Columns.empty).size
             for words in self.blocks(0, lead_in)
         )
-        self.offset += lead_in * self.word.itemsize
-        self.n_words -= lead_in
+        self.skip(lead_in)
         if dropped:
             self.notes["lead-in"] = (
                 f"dropped {counted(dropped, 'event')} from before the first full time and address"
@@ -39,8 +39,8 @@ class RawReader(WordReader):
         return ["triggers"] if triggered else []
 
     def _words_through_first(self, kind: int) -> int:
-        position = 0
-        for words in self.blocks():
+        position, near = 0, min(PROBE_WORDS, self.n_words)  # nearly always far enough
+        for words in chain(self.blocks(0, near), self.blocks(near)):
             found = self.kinds(words) == kind
             if found.any():
                 return position + int(found.argmax()) + 1

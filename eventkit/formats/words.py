@@ -22,7 +22,7 @@ from eventkit.options import ReadOptions
 CHUNK_WORDS = 1 << 18  # smaller chunks suit the cache better, but threads then queue for the GIL
 PROBE_WORDS = 1 << 9
 LONGEST_PROBE = 1 << 21
-SHORTEST_SPAN = 1 << 15
+SHORTEST_SPAN = 1 << 17
 UNKNOWN = -1
 
 State = NDArray[np.int64]  # the time so far, or UNKNOWN; then whatever else the format carries
@@ -41,6 +41,9 @@ class WordReader(Reader):
         self.n_words, spare = divmod(path.stat().st_size - offset, self.word.itemsize)
         if spare:
             self.note_cut("inside its last record")
+        self._held: NDArray | None = None
+        if 0 < self.n_words <= CHUNK_WORDS:  # opening a small file again costs more than decoding
+            [self._held] = self.blocks()
         self._drop_zero_tail()
 
     @abstractmethod
@@ -53,6 +56,10 @@ class WordReader(Reader):
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray]:
         """The words from `start` to `stop`, in a buffer that the next block overwrites."""
         stop = self.n_words if stop is None else stop
+        if self._held is not None:
+            if start < stop:
+                yield self._held[start:stop]
+            return
         buffer = np.empty(min(CHUNK_WORDS, stop - start), self.word)
         with self.path.open("rb", buffering=0) as file:
             file.seek(self.offset + start * self.word.itemsize)
@@ -61,6 +68,13 @@ class WordReader(Reader):
                 if file.readinto(words.view(np.uint8).data) != words.nbytes:
                     raise EventkitError("the file shrank while it was being read. Try again.")
                 yield words
+
+    def skip(self, n_words: int) -> None:
+        """Treat so many words as part of the header."""
+        self.offset += n_words * self.word.itemsize
+        self.n_words -= n_words
+        if self._held is not None:
+            self._held = self._held[n_words:]
 
     def spans(self, parts: int) -> list[Span]:
         parts = min(parts, self.n_words // SHORTEST_SPAN)
@@ -167,9 +181,8 @@ class WordReader(Reader):
         end, length = self.n_words, PROBE_WORDS
         while end:
             start = max(end - length, 0)
-            filled = np.flatnonzero(next(self.blocks(start, end)).view(np.uint8))
-            if filled.size:
-                end = start + int(filled[-1]) // self.word.itemsize + 1
+            if filled := len(next(self.blocks(start, end)).tobytes().rstrip(b"\0")):
+                end = start + (filled - 1) // self.word.itemsize + 1
                 break
             end, length = start, CHUNK_WORDS
         if self.n_words - end >= PROBE_WORDS:

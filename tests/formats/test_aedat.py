@@ -7,6 +7,7 @@ import zstandard
 
 import eventkit as ek
 from eventkit.formats import aedat4_container
+from eventkit.formats.flatbuffer import Malformed, first_vectors, sized_table
 from tests.encoders import aedat2, aedat4_file, event_packet, flatbuffer, random_events, wide
 
 EVENTS = random_events(300)
@@ -118,12 +119,30 @@ def test_a_window_unpacks_only_its_own_packets(tmp_path, monkeypatch):
     events = random_events(400_000)
     ek.write(events, tmp_path / "long.aedat4")
     recording, unpacked = ek.open(tmp_path / "long.aedat4"), []
-    unpack = aedat4_container.Container.unpack
+    unpack = aedat4_container.Container.unpacked
     monkeypatch.setattr(
-        aedat4_container.Container, "unpack", lambda *a: unpacked.append(1) or unpack(*a)
+        aedat4_container.Container, "unpacked", lambda *a: unpacked.extend(a[2]) or unpack(*a)
     )
     part = events.between(250_000, 251_000)
     assert recording.read(250_000, 251_000) == part
     with pytest.warns(ek.EventkitWarning, match=f"left out {400_000 - len(part):,} events"):
         assert ek.to_frames(recording, start_us=250_000, end_us=251_000).frames.sum() == len(part)
     assert len(unpacked) == 2
+
+
+def test_packets_in_bulk_are_judged_as_they_are_one_by_one():
+    sound = event_packet(*wide(EVENTS[:3]))
+    buffers = [sound[:length] for length in range(len(sound) + 1)] + [
+        sound[:at] + bytes([value]) + sound[at + 1 :]
+        for at in range(48)
+        for value in (0, 1, 4, 40, 128, 255)
+    ]
+    data, ends = b"".join(buffers), np.cumsum([len(buffer) for buffer in buffers])
+    found = first_vectors(np.frombuffer(data, np.uint8), ends, int.from_bytes(b"STVE"), 16)
+    for buffer, start, length in zip(buffers, *found, strict=True):
+        try:
+            expected = sized_table(buffer, b"EVTS").vector(0, "V16").tobytes()
+        except Malformed:
+            assert length == -1
+        else:
+            assert length >= 0 and data[start : start + 16 * length] == expected
