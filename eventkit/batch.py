@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eventkit.cluster import lost_workers
@@ -23,13 +23,14 @@ from eventkit.store.frame_file import (
     describe_frame_file,
     frame_settings,
     frame_to_file,
-    is_frame_file,
+    is_intact,
 )
 from eventkit.threads import thread_map
 
 LARGE_BYTES = 8 * 2**20  # from here a file gets all threads to itself
 FILES_AT_ONCE = 8  # bounds the memory
 MOST_IN_BATCH = 32
+MOST_FILES_SYNCED = 100  # a sync takes longer than framing a small file
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class FrameJob:
     resume: bool = False  # whether an output of this same job counts as done
     filters: Filters = field(default_factory=Filters)
     representation: Representation = COUNTS
+    is_one_of_many: bool = False
 
     def run(self, progress: Progress | None = None) -> Framed | EventkitError:
         started = time.perf_counter()
@@ -70,6 +72,7 @@ class FrameJob:
                     representation=self.representation,
                     overwrite=self.overwrite,
                     progress=progress,
+                    is_one_of_many=self.is_one_of_many,
                 )
         except EventkitError as error:
             return error
@@ -86,7 +89,7 @@ class FrameJob:
         )
 
     def _is_done(self, recording: Recording) -> bool:
-        if not is_frame_file(self.output):
+        if not is_intact(self.output):
             return False
         found = describe_frame_file(self.output)
         wanted = json.loads(
@@ -113,6 +116,8 @@ def frame_files(
 ) -> None:
     """Run the jobs and report each outcome. An `executor` takes them in place of threads."""
     sized = [(job, job.size()) for job in jobs]
+    if len(jobs) > MOST_FILES_SYNCED:
+        sized = [(replace(job, is_one_of_many=size < LARGE_BYTES), size) for job, size in sized]
     total, done = sum(size for _, size in sized), 0
 
     def finish(outcome: Framed | EventkitError, size: int) -> None:

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import h5py
@@ -19,6 +20,7 @@ from eventkit.kernel import kernel
 
 FILTERS = {"shuffle": True, "compression": 1}  # for `create_dataset`
 BLOCK = 4096
+ZLIB_HEADER, ADLER_MODULUS = b"\x78\x01", 65521
 
 
 @contextmanager
@@ -38,15 +40,33 @@ def create_hdf5(path: Path) -> Iterator[h5py.File]:
         raise
 
 
-def shuffled(values: NDArray) -> NDArray[np.uint8]:
-    """Contiguous numbers, a byte plane at a time. Upper bytes barely vary, so this packs well."""
-    planes = np.empty((values.itemsize, values.size), np.uint8)
-    _shuffle(values.reshape(-1).view(f"u{values.itemsize}"), planes)
+def shuffled(values: NDArray, *, trim: bool = False) -> NDArray[np.uint8]:
+    """Contiguous numbers, a byte plane at a time. Upper bytes barely vary, so this packs well.
+
+    `trim` leaves off the upper planes that are all zero, which for counts is usually three of four.
+    """
+    bits = values.reshape(-1).view(f"u{values.itemsize}")
+    depth = (int(bits.max()).bit_length() + 7) // 8 if trim else values.itemsize
+    planes = np.empty((depth, values.size), np.uint8)
+    _shuffle(bits, planes)
     return planes
 
 
-def deflate(planes: NDArray[np.uint8]) -> bytes:
-    return isal_zlib.compress(planes.data, 1)
+def deflate(planes: NDArray[np.uint8], *, zeros: int = 0) -> bytes:
+    """The zlib stream of the planes and then so many zeros, which are compressed only once."""
+    if not zeros:
+        return isal_zlib.compress(planes.data, 1)
+    data, packer = planes.reshape(-1).data, isal_zlib.compressobj(1, wbits=-15)
+    head = packer.compress(data) + packer.flush(isal_zlib.Z_SYNC_FLUSH)
+    # A zero leaves Adler-32's sum of bytes as it is, and adds that to its sum of sums.
+    sums, total = divmod(isal_zlib.adler32(data), 1 << 16)
+    adler = (sums + zeros * total) % ADLER_MODULUS << 16 | total
+    return b"".join((ZLIB_HEADER, head, _closing_zeros(zeros), adler.to_bytes(4)))
+
+
+@lru_cache(16)
+def _closing_zeros(count: int) -> bytes:
+    return isal_zlib.compress(bytes(count), 1, wbits=-15)
 
 
 @kernel

@@ -30,16 +30,38 @@ def whole_file(path: Path, *, overwrite: bool = False, sync: bool = True) -> Ite
     The hidden name keeps the suffix, for libraries that choose a format by it. What a killed
     writer of the same path left behind is removed.
     """
+    with _writing(path, overwrite), _partial_for(path) as partial:
+        yield partial
+        if sync:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        check_writable(path, overwrite=overwrite)  # a long job may have been overtaken
+        partial.replace(path)
+
+
+def write_quickly(path: Path, content: bytes, *, overwrite: bool = False) -> None:
+    """For small files by the thousand, where a lock and a sync each would take most of the time.
+
+    A killed process leaves the file whole or absent, but a power cut may leave it damaged.
+    """
+    partial = path.with_name(f"{_partial_stem(path)}-quick")
+    with _writing(path, overwrite):
+        partial.unlink(missing_ok=True)
+        try:
+            with partial.open("xb") as file:
+                file.write(content)
+            partial.replace(path)
+        except BaseException:
+            _remove_if_allowed(partial)
+            raise
+
+
+@contextmanager
+def _writing(path: Path, overwrite: bool) -> Iterator[None]:
     check_writable(path, overwrite=overwrite)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _partial_for(path) as partial:
-            yield partial
-            if sync:
-                with partial.open("rb+") as file:
-                    os.fsync(file.fileno())
-            check_writable(path, overwrite=overwrite)  # a long job may have been overtaken
-            partial.replace(path)
+        yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise EventkitError(
@@ -54,10 +76,14 @@ def remove_partials(folder: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
+def _partial_stem(path: Path) -> str:
+    return f".partial-{zlib.crc32(os.fsencode(path.name)):08x}"
+
+
 @contextmanager
 def _partial_for(path: Path) -> Iterator[Path]:
     """A new file. A lock beside it that nobody holds shows that an earlier writer was killed."""
-    stem = f".partial-{zlib.crc32(os.fsencode(path.name)):08x}"
+    stem = _partial_stem(path)
     partial = path.with_name(f"{stem}-{secrets.token_hex(6)}{path.suffix}")
     claim = path.with_name(stem)
     was_left = claim.exists()

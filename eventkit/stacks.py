@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,10 @@ from eventkit.representations.choice import COUNTS, representation_of
 from eventkit.representations.counts import Histogram
 from eventkit.representations.surfaces import Surface
 from eventkit.representations.voxels import Voxels
-from eventkit.slicing import Slicing
+from eventkit.slicing import Cuts, Slicing, shares
+from eventkit.threads import thread_count, thread_map
+
+PARTS_FOR_A_THREAD = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +66,11 @@ def stack_of(
     source: Events | Recording, slicing: Slicing, representation: Representation
 ) -> tuple[FrameStack, int, list[str]]:
     """The stack, the number of events in it, and notes."""
-    if isinstance(source, Events) and _is_small(source) and slicing.covers_all_by_time:
+    if isinstance(source, Events) and len(source) and slicing.covers_all_by_time:
         cuts = slicing.by_time(*slicing.window(*ends_of(source)))
-        frames = representation.stack(source.columns, (source.width, source.height), cuts)
-        edges_us = np.concatenate((cuts.starts, cuts.ends[-1:]))
-        return FrameStack(frames, edges_us, cuts.ends, representation.kind), len(source), []
+        if (frames := _frame_by_frame(source, cuts, representation)) is not None:
+            edges_us = np.concatenate((cuts.starts, cuts.ends[-1:]))
+            return FrameStack(frames, edges_us, cuts.ends, representation.kind), len(source), []
     array = _Array()
     done = frame_into(source, slicing, array.open, representation=representation)
     stack = FrameStack(array.frames, done.edges_us, done.ends_us, representation.kind)
@@ -90,6 +94,29 @@ def to_time_surface(
 ) -> NDArray[np.float32]:
     """The time surface at the last event, (2, H, W). See `Surface`."""
     return _as_one(source, Surface(tau_us))
+
+
+def _frame_by_frame(events: Events, cuts: Cuts, representation: Representation) -> NDArray | None:
+    """Deal whole frames out to the threads. None where one is so full that they should share it."""
+    size = events.width, events.height
+    if _is_small(events):
+        return representation.stack(events.columns, size, cuts)
+    loads = events.t.searchsorted(cuts.ends) - events.t.searchsorted(cuts.starts)
+    parts = PARTS_FOR_A_THREAD * thread_count()
+    # Sharing a frame costs a second tally, of which a cell takes about as long as an event.
+    if loads.max() > max(
+        2 * size[0] * size[1], 2 * framing.EVENTS_WORTH_A_THREAD, loads.sum() / parts
+    ):
+        return None
+    frames = representation.blank_stack(loads.size, size)
+    through = loads.cumsum()
+    borders = np.unique(through.searchsorted(shares(int(through[-1]), parts), "right")).tolist()
+
+    def fill(part: slice) -> None:
+        representation.fill(frames[part], events.columns, Cuts(cuts.starts[part], cuts.ends[part]))
+
+    thread_map(fill, starmap(slice, pairwise(borders)))
+    return frames
 
 
 def _is_small(source: Events | Recording) -> bool:

@@ -116,7 +116,7 @@ class Repairs:
         if not -MAX_TIME_US // 2 < first <= last < MAX_TIME_US // 2:
             raise _absurd_time()
         if ordered and not self._shift_us and first >= self._latest_us:
-            self._seen, self._latest_us = self._seen + chunk.size, last
+            self._seen, self._latest_us = self._seen + chunk.size, int(last)
             return chunk
 
         t = chunk.t + self._shift_us

@@ -107,6 +107,22 @@ def test_a_folder_goes_on_past_a_bad_file(cli, processes, monkeypatch, threads):
     assert [name for name in files() if "out" in name] == ["out/2.h5", "out/cars/1.h5"]
 
 
+def test_resume_does_not_take_a_damaged_file_of_a_large_batch_for_done(cli, monkeypatch):
+    monkeypatch.setattr("eventkit.batch.MOST_FILES_SYNCED", 1)
+    for name in "abc":
+        put(f"in/{name}.aedat")
+    assert cli("eventkit", "frame", "in", "-o", "out").exit_code == 0
+    with h5py.File("out/b.h5") as file:
+        offset = file["frames"].id.get_chunk_info(2).byte_offset
+    with Path("out/b.h5").open("rb+") as file:
+        file.seek(offset + 20)
+        file.write(bytes(100))
+    result = cli("eventkit", "frame", "in", "-o", "out", "--resume", "--overwrite")
+    assert result.stdout.count("there already") == 2 and len(files()) == 6
+    for name in "abc":
+        assert np.array_equal(frames_in(f"out/{name}.h5"), ek.to_frames(EVENTS).frames)
+
+
 def test_info_goes_on_past_a_bad_file(cli):
     put("raw.aedat")
     result = cli("eventkit", "info", "gone.raw", "raw.aedat")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import eventkit as ek
 from eventkit.representations.counts import MOST, Counts, add_counts
+from eventkit.store.frame_file import FrameWriter
 from tests.encoders import count_frames, dat, random_events, wide
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
@@ -152,3 +153,12 @@ def test_a_frame_file_holds_what_memory_does(slicing, n_threads, saved, tmp_path
         assert np.array_equal(file["edges_us"], expected.edges_us)
         assert np.array_equal(file.get("ends_us", file["edges_us"][1:]), expected.ends_us)
     assert np.array_equal(ek.read_sample_file(tmp_path / "out.h5").frames, expected.frames)
+
+
+@pytest.mark.parametrize("peak", [0, 1, 255, 256, 70_000, MOST])
+def test_plain_h5py_reads_counts_of_any_width(peak, tmp_path):
+    frame = np.random.default_rng(0).integers(0, peak, (2, 150, 200), endpoint=True)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        with FrameWriter(file, (2, *frame.shape)) as writer:
+            writer.put(1, frame)
+        assert not file["frames"][0].any() and np.array_equal(file["frames"][1], frame)

@@ -82,11 +82,16 @@ class Representation(ABC):
     def stack(self, events: Columns, size: Size, times: Cuts) -> NDArray:
         """The frames of a small sample, on this thread."""
         frames = self.blank_stack(times.starts.size, size)
+        self.fill(frames, events, times)
+        return frames
+
+    def fill(self, frames: NDArray, events: Columns, times: Cuts) -> None:
+        """Make a blank stack into the frames at these times."""
+        size = frames.shape[3], frames.shape[2]
         firsts, stops = events.t.searchsorted(times.starts), events.t.searchsorted(times.ends)
         for k in np.flatnonzero(firsts < stops).tolist():
             piece = events.take(slice(firsts[k], stops[k]))
             frames[k] = self.frame(piece, size, int(times.starts[k]), int(times.ends[k]))
-        return frames
 
 
 def blank(shape: tuple[int, ...], dtype: type, ground: int = 0) -> NDArray:

@@ -11,7 +11,7 @@ from eventkit.errors import EventkitError
 from eventkit.events import Columns
 from eventkit.kernel import kernel
 from eventkit.options import DEFAULT_HISTOGRAM_BINS
-from eventkit.representations.base import Representation, Size, duration
+from eventkit.representations.base import Representation, duration
 from eventkit.slicing import Cuts, shares
 
 MOST = np.iinfo(np.int32).max
@@ -32,12 +32,11 @@ class Counts(Representation):
         tally += other
         _check_range(tally)
 
-    def stack(self, events: Columns, size: Size, times: Cuts) -> NDArray:
-        if self.kind != "counts" or events.size > MOST:
-            return super().stack(events, size, times)
-        frames = self.blank_stack(times.starts.size, size)
-        count_rows(frames, events, *map(events.t.searchsorted, times))
-        return frames
+    def fill(self, frames: NDArray, events: Columns, times: Cuts) -> None:
+        if self.kind == "counts" and events.size <= MOST:
+            count_rows(frames, events, *map(events.t.searchsorted, times))
+        else:
+            super().fill(frames, events, times)
 
 
 @dataclass(frozen=True)

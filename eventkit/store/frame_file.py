@@ -1,10 +1,11 @@
 """The frame file: a sample at the root of an HDF5 file, written a frame at a time."""
 
 import json
+import math
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -17,16 +18,18 @@ from eventkit.errors import EventkitError, warn
 from eventkit.events import Events
 from eventkit.framing import Framing, Progress, Shape, Sink, frame_into
 from eventkit.hdf5_reading import open_unlocked
-from eventkit.hdf5_writing import FILTERS, create_hdf5, deflate, shuffled
-from eventkit.output import whole_file
+from eventkit.hdf5_writing import create_hdf5, deflate, shuffled
+from eventkit.output import whole_file, write_quickly
 from eventkit.recording import Recording
 from eventkit.representations.base import Representation
 from eventkit.representations.choice import COUNTS, representation_of
 from eventkit.slicing import Slicing
 from eventkit.store.sample import check_version, open_hdf5, write_attributes
+from eventkit.store.small_objects import create_stack, hdf5_in_memory, write_plain
 from eventkit.threads import thread_count, thread_map
 
-QUEUED_BYTES = 32 * 2**20
+QUEUED_BYTES, BYTES_WORTH_A_THREAD = 32 * 2**20, 2**17
+MOST_CELLS_IN_MEMORY = 2**24
 
 
 class FrameWriter(Sink):
@@ -39,28 +42,22 @@ class FrameWriter(Sink):
     def __init__(
         self, group: h5py.Group, shape: Shape, representation: Representation = COUNTS
     ) -> None:
-        self._frame_shape, self._dtype = shape[1:], representation.dtype
+        self._frame_shape, self._dtype = shape[1:], np.dtype(representation.dtype)
         self._length = shape[0]
-        self._dataset = group.create_dataset(
-            "frames",
-            shape,
-            self._dtype,
-            fillvalue=representation.ground,
-            maxshape=(None, *shape[1:]),
-            chunks=(1, *shape[1:]),
-            **FILTERS,
-        )
+        self._frame_bytes = math.prod(shape[1:]) * self._dtype.itemsize
+        self._dataset = create_stack(group.id, "frames", shape, self._dtype, representation.ground)
         self._queue: list[tuple[int, NDArray[np.uint8]]] = []
         self._growing = threading.Lock()
 
     def put(self, index: int, frame: NDArray) -> None:
         """Store a (C, H, W) frame, which the caller is then free to reuse."""
-        planes = shuffled(np.ascontiguousarray(frame, self._dtype).reshape(self._frame_shape))
-        if thread_count() == 1:
+        frame = np.ascontiguousarray(frame, self._dtype).reshape(self._frame_shape)
+        planes = shuffled(frame, trim=True)
+        if thread_count() == 1 or frame.nbytes < BYTES_WORTH_A_THREAD:
             self._write((index, planes))
             return
         self._queue.append((index, planes))
-        if len(self._queue) * planes.nbytes >= QUEUED_BYTES:
+        if len(self._queue) * frame.nbytes >= QUEUED_BYTES:
             self.flush()
 
     def flush(self) -> None:
@@ -69,12 +66,12 @@ class FrameWriter(Sink):
 
     def _write(self, item: tuple[int, NDArray[np.uint8]]) -> None:
         index, planes = item
-        deflated = deflate(planes)
+        deflated = deflate(planes, zeros=self._frame_bytes - planes.size)
         with self._growing:
             if index >= self._length:
                 self._length = index + 1
-                self._dataset.resize(self._length, axis=0)
-        self._dataset.id.write_direct_chunk((index, 0, 0, 0), deflated)
+                self._dataset.set_extent((self._length, *self._frame_shape))
+        self._dataset.write_direct_chunk((index, 0, 0, 0), deflated)
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +88,16 @@ def is_frame_file(path: Path) -> bool:
             return "frames" in file and "edges_us" in file
     except OSError:
         return False
+
+
+def is_intact(path: Path) -> bool:
+    """Whether this is a frame file, and reads in full if it is so small that it may lack a sync."""
+    with suppress(OSError, KeyError, RuntimeError), open_unlocked(path) as file:
+        frames, edges = file["frames"], file["edges_us"]
+        if frames.size <= MOST_CELLS_IN_MEMORY:
+            frames[()]  # each chunk has a checksum
+        return bool(edges[0] < edges[-1])
+    return False
 
 
 def describe_frame_file(path: Path) -> dict[str, Any]:
@@ -130,8 +137,12 @@ def frame_to_file(
     representation: Representation = COUNTS,
     overwrite: bool = False,
     progress: Progress | None = None,
+    is_one_of_many: bool = False,
 ) -> Framing:
-    """As `write_frames`, but the notes are left to the caller."""
+    """As `write_frames`, but the notes are left to the caller.
+
+    If it `is_one_of_many`, a small file is not synced to the disk.
+    """
     settings, name = json.dumps(frame_settings(source, slicing, representation)), ""
     if isinstance(source, Recording):
         if path.exists() and path.samefile(source.path):
@@ -140,13 +151,18 @@ def frame_to_file(
 
     @contextmanager
     def open_sink(framing: Framing) -> Iterator[FrameWriter]:
-        with whole_file(path, overwrite=overwrite) as partial, create_hdf5(partial) as file:
+        with ExitStack() as stack:
+            if is_one_of_many and math.prod(framing.shape) <= MOST_CELLS_IN_MEMORY:
+                new = hdf5_in_memory(lambda image: write_quickly(path, image, overwrite=overwrite))
+            else:
+                new = create_hdf5(stack.enter_context(whole_file(path, overwrite=overwrite)))
+            file = stack.enter_context(new)
             with FrameWriter(file, framing.shape, representation) as writer:
                 yield writer
             write_attributes(file, kind=representation.kind, source=name, settings=settings)
-            file["edges_us"] = framing.edges_us
+            write_plain(file.id, "edges_us", framing.edges_us)
             if slicing.overlap:
-                file["ends_us"] = framing.ends_us
+                write_plain(file.id, "ends_us", framing.ends_us)
 
     return frame_into(source, slicing, open_sink, progress, representation)
 

@@ -1,11 +1,9 @@
 """A shard: an immutable HDF5 file of samples, with its rows of the index and a checksum."""
 
-import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
@@ -24,6 +22,7 @@ from eventkit.store.sample import (
     write_sample,
 )
 from eventkit.store.seals import REPAIR, checksum, is_sound, write_sealed
+from eventkit.store.small_objects import hdf5_in_memory
 
 # Where a sample lies, so that it can be read and verified with three plain file reads.
 PLACE = np.dtype(
@@ -68,9 +67,7 @@ class Shard:
                 report.add(Report([], dict(content.removed), list(content.notes)))
                 samples.append((slot, spec.source, pack(content)))
         # Built in memory, because HDF5 cannot close a file safely once the disk is full.
-        with h5py.File(
-            secrets.token_hex(), "w", driver="core", backing_store=False, libver=("v110", "v110")
-        ) as file:
+        with hdf5_in_memory(lambda image: write_sealed(self.path, image, self._identity)) as file:
             places = []
             for slot, source, packed in samples:
                 group = file.create_group(str(slot))
@@ -78,9 +75,6 @@ class Shard:
                 places.append(self._place(slot, offsets, packed))
             file["places"] = np.array(places, PLACE)
             file["report"] = report.to_json()
-            file.flush()
-            image = file.id.get_file_image()
-        write_sealed(self.path, image, self._identity)
 
     def _place(self, slot: int, offsets: list[int], packed: Packed) -> tuple:
         parts = packed.deflated, packed.edges_us.tobytes(), packed.rgb.tobytes()

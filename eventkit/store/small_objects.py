@@ -1,14 +1,36 @@
-"""Small HDF5 attributes and datasets by h5py's low-level calls, in a third of the usual time."""
+"""Small HDF5 files, attributes and datasets by low-level calls, in a third of the usual time."""
 
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5p, h5s, h5t
+from h5py import h5a, h5d, h5f, h5p, h5s, h5t
 from h5py.h5g import GroupID
 from numpy.typing import NDArray
 
 _TEXT = h5py.string_dtype()
+
+
+@contextmanager
+def hdf5_in_memory(keep: Callable[[bytes], object]) -> Iterator[h5py.File]:
+    """A new file whose bytes go to `keep` if the block ends without an error."""
+    with h5py.File(h5f.create(secrets.token_hex().encode(), *_in_memory())) as file:
+        yield file
+        file.flush()
+        image = file.id.get_file_image()
+    keep(image)
+
+
+@cache
+def _in_memory() -> tuple[int, h5p.PropFCID, h5p.PropFAID]:
+    creation, access = h5p.create(h5p.FILE_CREATE), h5p.create(h5p.FILE_ACCESS)
+    creation.set_obj_track_times(False)  # the same content gives the same bytes
+    access.set_fapl_core(backing_store=False)
+    access.set_libver_bounds(h5f.LIBVER_V110, h5f.LIBVER_V110)
+    return h5f.ACC_EXCL, creation, access
 
 
 def set_attributes(group: GroupID, **values: int | str) -> None:
@@ -37,6 +59,15 @@ def write_deflated(
     return dataset.get_chunk_info(0).byte_offset
 
 
+def create_stack(
+    group: GroupID, name: str, shape: tuple[int, ...], dtype: np.dtype, ground: int
+) -> h5d.DatasetID:
+    """A dataset that can grow, with a shuffled gzip chunk for each entry of its first axis."""
+    space = h5s.create_simple(shape, (h5s.UNLIMITED, *shape[1:]))
+    layout = _stack_layout((1, *shape[1:]), dtype, ground)
+    return h5d.create(group, name.encode(), _type(dtype, logical=True), space, layout)
+
+
 @cache
 def _type(dtype: np.dtype, *, logical: bool) -> h5t.TypeID:
     return h5t.py_create(dtype, logical=logical)
@@ -54,4 +85,14 @@ def _layout(chunk: tuple[int, ...] | None) -> h5p.PropDCID:
     if chunk:
         layout.set_chunk(chunk)
         layout.set_deflate(1)
+    return layout
+
+
+@lru_cache(16)
+def _stack_layout(chunk: tuple[int, ...], dtype: np.dtype, ground: int) -> h5p.PropDCID:
+    layout = _layout(None).copy()
+    layout.set_chunk(chunk)
+    layout.set_shuffle()
+    layout.set_deflate(1)
+    layout.set_fill_value(np.array(ground, dtype))
     return layout

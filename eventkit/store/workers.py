@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
-import cv2
-
 from eventkit.threads import set_threads, thread_count
 
 # Much of a small sample's time is Python's, so threads queue for the GIL. Processes do not, but
@@ -28,7 +26,8 @@ def local_workers(shards: int) -> Iterator[Executor]:
 
     import loky  # unlike multiprocessing, it is safe in notebooks and scripts with no main guard
 
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    pools = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
+    one_thread = dict.fromkeys(pools, "1")
     processes = loky.ProcessPoolExecutor(
         count, initializer=_enlist, initargs=(os.getpid(),), env=one_thread
     )
@@ -55,7 +54,6 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 def _enlist(parent: int) -> None:
     set_threads(1)
-    cv2.setNumThreads(1)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 
