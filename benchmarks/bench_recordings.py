@@ -1,12 +1,11 @@
 """Reading recordings and framing them, in millions of events a second.
 
-Peers are told the sensor's size, keep their own array layouts and write HDF5 uncompressed, which
-is their fastest. Their AEDAT 2 coordinates count as right whether mirrored or not.
+The peers' AEDAT 2 coordinates count as right whether mirrored or not.
 """
 
-from collections.abc import Callable
+from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,47 +13,22 @@ import h5py
 import numpy as np
 
 import eventkit as ek
-from benchmarks import inputs
-from benchmarks.harness import compare
-
-Size = tuple[int, int]
+from benchmarks import inputs, limits, peers
+from benchmarks.harness import compare, repeated
+from eventkit.slicing import shares
 
 
 def run(folder: Path, quick: bool) -> None:
     if not inputs.present():
         return
-    for name, path in inputs.recordings(folder, 300_000 if quick else 30_000_000).items():
+    for name, path in inputs.recordings(folder, 100_000 if quick else 30_000_000).items():
         _reading(name, path)
-        _file_to_frames(name, path, folder)
+        file_to_frames(f"{name} to 5 frames in HDF5", path, 5, goal=3, rounds=3)
     for source in (inputs.SPINNER, inputs.DRIVING):
         events = inputs.repeated_events(source, 100_000 if quick else 10_000_000)
-        _memory_to_frames(events, 5, goal=2)
-        _memory_to_frames(events, 10 if quick else 300, goal=5)
-
-
-def _evutils_read(path: Path, size: Size) -> Any:
-    from evutils.io import EventReader
-
-    with EventReader(path, width=size[0], height=size[1]) as reader:
-        return reader.read_all()
-
-
-def _eventcv_read(path: Path, size: Size) -> Any:
-    import eventcv
-
-    return eventcv.load(str(path), sensor_size=size)
-
-
-def _faery_read(path: Path, size: Size) -> Any:
-    import faery
-
-    return faery.events_stream_from_file(path, dimensions_fallback=size).to_array()
-
-
-def _expelliarmus_read(path: Path, size: Size) -> Any:
-    from expelliarmus import Wizard
-
-    return Wizard(encoding=ek.open(path).format).read(path)
+        for frames, goal in ((5, 2), (10 if quick else 300, 5)):
+            title = f"events in memory to {frames} frames of {events.width}x{events.height}"
+            memory_to_frames(title, events, frames, goal=goal, rounds=5 if frames == 5 else 2)
 
 
 def columns_of(events: Any) -> list[np.ndarray]:
@@ -82,11 +56,11 @@ def same_events(ours: ek.Events, theirs: Any, mirrored: bool = False) -> bool:
 
 def _reading(name: str, path: Path) -> None:
     recording = ek.open(path)
-    readers = {"evutils": _evutils_read, "eventcv": _eventcv_read}
+    readers = dict(peers.READ)
     if recording.format != "aedat2":
-        readers["faery"] = _faery_read
+        readers["faery"] = peers.faery_read
     if recording.format in ("evt2", "evt3", "dat"):
-        readers["expelliarmus"] = _expelliarmus_read
+        readers["expelliarmus"] = partial(peers.expelliarmus_read, encoding=recording.format)
     size = recording.width, recording.height
     compare(
         f"read {name}",
@@ -96,27 +70,9 @@ def _reading(name: str, path: Path) -> None:
         amount=recording.n_events / 1e6,
         unit="M events/s",
         goal=2,
+        rounds=3,
+        limit=limits.reading(path, limits.EVENT_BYTES * recording.n_events),
     )
-
-
-def _evutils_frames(events: Any, edges: np.ndarray, size: Size) -> list[np.ndarray]:
-    from evutils.dense import histogram
-
-    rows = np.searchsorted(events.t, edges)
-    counts = (histogram(events[a:b], *size, dtype=np.int32) for a, b in pairwise(rows))
-    return [frame.transpose(2, 0, 1)[::-2] for frame in counts]  # views: OFF is blue, ON is red
-
-
-def _eventcv_frames(events: Any, edges: np.ndarray, size: Size) -> list[np.ndarray]:
-    windows = (events.time_window(a, b) for a, b in pairwise(edges.tolist()))
-    return [window.flatten(normalize=False).numpy()[::-1] for window in windows]
-
-
-def _tonic_frames(events: Any, edges: np.ndarray, size: Size) -> list[np.ndarray]:
-    from tonic.transforms import ToFrame
-
-    to_frame = ToFrame((*size, 2), n_event_bins=1)  # its own slicing drops the last events
-    return [to_frame(events[a:b])[0] for a, b in pairwise(np.searchsorted(events["t"], edges))]
 
 
 def _same_frames(ours: Any, theirs: Any, mirrored: bool = False) -> bool:
@@ -127,68 +83,83 @@ def _same_frames(ours: Any, theirs: Any, mirrored: bool = False) -> bool:
     )
 
 
-def _file_to_frames(name: str, path: Path, folder: Path) -> None:
-    recording = ek.open(path)
-    size, edges = (recording.width, recording.height), ek.to_frames(recording, frames=5).edges_us
+def same_files(ours: Path, theirs: Path, mirrored: bool = False) -> bool:
+    """Of a long stack, a hundred frames are compared."""
+    with h5py.File(ours) as first, h5py.File(theirs) as second:
+        a, b = first["frames"], second["frames"]
+        picks = range(0, len(a), -(-len(a) // 100))
+        return a.shape == b.shape and all(_same_frames([a[k]], [b[k]], mirrored) for k in picks)
+
+
+def edges_of(recording: ek.Recording, frames: int) -> np.ndarray:
+    first_us, last_us, _ = recording.ends(sure=True)
+    return first_us + shares(last_us + 1 - first_us, frames)
+
+
+def file_to_frames(title: str, path: Path, frames: int, **details: Any) -> None:
+    recording, folder = ek.open(path), path.parent
+    size, edges = (recording.width, recording.height), edges_of(recording, frames)
 
     def ours() -> Path:
-        ek.write_frames(ek.open(path), folder / "ours.h5", frames=5, overwrite=True)
+        ek.write_frames(ek.open(path), folder / "ours.h5", frames=frames, overwrite=True)
         return folder / "ours.h5"
 
-    def peer(read: Callable, to_frames: Callable) -> Path:
-        with h5py.File(folder / "peer.h5", "w") as file:
-            file["frames"] = to_frames(read(path, size), edges, size)
-        return folder / "peer.h5"
-
-    def agree(a: Path, b: Path) -> bool:
-        with h5py.File(a) as first, h5py.File(b) as second:
-            return _same_frames(first["frames"], second["frames"], recording.format == "aedat2")
-
     compare(
-        f"{name} to 5 frames in HDF5",
+        title,
         ours,
         {
-            "evutils": partial(peer, _evutils_read, _evutils_frames),
-            "eventcv": partial(peer, _eventcv_read, _eventcv_frames),
+            name: partial(peers.file_to_file, name, path, size, edges, folder / "peer.h5")
+            for name in peers.READ
+            if _can_frame(name, frames, recording.n_events)
         },
-        agree=agree,
+        agree=partial(same_files, mirrored=recording.format == "aedat2"),
         amount=recording.n_events / 1e6,
         unit="M events/s",
-        goal=3,
+        **details,
     )
 
 
-def in_peer_form(events: ek.Events) -> dict[str, Any]:
-    """The events as each installed peer holds them in memory."""
-    structured = np.empty(len(events), [("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")])
-    for name in "xytp":
-        structured[name] = getattr(events, name)
-    forms: dict[str, Any] = {"tonic": structured, "evutils": None, "eventcv": None}
-    try:
-        import eventcv
+def _can_frame(peer: str, frames: int, n_events: int) -> bool:
+    """Whether it takes seconds and not minutes. eventcv scans all events for each frame."""
+    return n_events * frames <= 2e8 if peer == "eventcv" else peer != "tonic" or n_events <= 1e7
+
+
+def in_peer_form(events: ek.Events, names: Collection[str] = tuple(peers.FRAME)) -> dict[str, Any]:
+    """The events as each of these peers holds them in memory. None for one that is absent."""
+    forms: dict[str, Any] = dict.fromkeys(names)
+    if "tonic" in names:
+        forms["tonic"] = np.empty(len(events), [("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")])
+        for name in "xytp":
+            forms["tonic"][name] = getattr(events, name)
+    with suppress(ImportError):
         from evutils.types import EventArray
-    except ImportError:
-        return forms
-    size = events.width, events.height
-    forms["evutils"] = EventArray(*(getattr(events, name).copy() for name in "txyp"))
-    forms["eventcv"] = eventcv.from_numpy(
-        np.column_stack(events.columns), sensor_size=size, time_unit="us"
-    )
+
+        forms["evutils"] = EventArray(*(getattr(events, name).copy() for name in "txyp"))
+    if "eventcv" in names:
+        with suppress(ImportError):
+            import eventcv
+
+            rows, size = np.column_stack(events.columns), (events.width, events.height)
+            forms["eventcv"] = eventcv.from_numpy(rows, sensor_size=size, time_unit="us")
     return forms
 
 
-def _memory_to_frames(events: ek.Events, frames: int, goal: float) -> None:
+def memory_to_frames(
+    title: str, events: ek.Events, frames: int, *, calls: int = 1, **details: Any
+) -> None:
     size, edges = (events.width, events.height), ek.to_frames(events, frames=frames).edges_us
-    peers = {"evutils": _evutils_frames, "eventcv": _eventcv_frames, "tonic": _tonic_frames}
-    if frames > 5:
-        del peers["eventcv"]  # it scans all events for each window, and takes minutes
-    forms = in_peer_form(events)
+    names = [name for name in peers.FRAME if _can_frame(name, frames, len(events))]
+    forms = in_peer_form(events, names)
+
+    def peer(name: str) -> list[np.ndarray]:
+        return list(peers.FRAME[name](forms[name], edges, size))
+
     compare(
-        f"events in memory to {frames} frames of {size[0]}x{size[1]}",
-        lambda: ek.to_frames(events, frames=frames).frames,
-        {name: partial(peer, forms[name], edges, size) for name, peer in peers.items()},
+        title,
+        repeated(lambda: ek.to_frames(events, frames=frames).frames, calls),
+        {name: repeated(partial(peer, name), calls) for name in names},
         agree=_same_frames,
-        amount=len(events) / 1e6,
+        amount=calls * len(events) / 1e6,
         unit="M events/s",
-        goal=goal,
+        **details,
     )

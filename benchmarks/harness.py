@@ -56,7 +56,7 @@ class Process:
         )
         self.before()
         line = [sys.executable, "-c", go_between, *map(str, self.line)]
-        environment = {**os.environ, **(self.environment or {})}
+        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(self.environment or {})}
         done = subprocess.run(line, cwd=self.folder, env=environment, capture_output=True)
         if done.returncode:
             problem = done.stderr.decode(errors="replace")[-2000:]
@@ -130,11 +130,11 @@ def measured(title: str, folder: Path, *arguments: object) -> Cost:
     return timed(title, Process([EVENTKIT, *arguments], folder))
 
 
-def growth(title: str, small: Cost, large: Cost) -> None:
+def growth(title: str, small: Cost, large: Cost, *, why: str = "") -> None:
     """Record what ten times the input costs. Peaks differ by up to a tenth between equal runs."""
     record(f"{title}: time", large.seconds / small.seconds, "times", most=11)
     if small.megabytes and large.megabytes:
-        record(f"{title}: memory", large.megabytes / small.megabytes, "times", most=1.1)
+        record(f"{title}: memory", large.megabytes / small.megabytes, "times", most=1.1, why=why)
 
 
 def compare(
