@@ -140,6 +140,8 @@ class Slicing:
 
 def shares(length: int, parts: int) -> NDArray[np.int64]:
     """ceil(k * length / parts) for k from 0 to `parts`, without overflow."""
+    if 0 < length * parts < 2**50:  # in a third of the calls, which counts for small samples
+        return np.arange(parts - 1, parts + length * parts, length) // parts
     each, rest = divmod(length, parts)
     k = np.arange(parts + 1)
     return k * each + (k * rest + parts - 1) // parts

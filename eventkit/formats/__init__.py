@@ -24,8 +24,8 @@ FORMATS = [
     (rb"(.{512})?\x89HDF\r\n\x1a\n", "hdf5"),  # MATLAB 7.3 puts 512 bytes in front
     (rb"MATLAB 5\.0", "matlab"),
     (rb"\x93NUMPY|PK", "npy"),
-    # Packed, or in UTF-16 or -32, or with a first line that is free of control codes.
-    (rb"\x1f\x8b|PK|\xff\xfe|\xfe\xff|.?\0|(?![^\r\n]*[\x01-\x08])", "text"),
+    # Packed, or in UTF-16 or -32, or with no control code at the very start.
+    (rb"\x1f\x8b|PK|\xff\xfe|\xfe\xff|.?\0|(?!.{0,15}[\x01-\x08\x0e-\x19])", "text"),
     (rb"", "nmnist"),
     (rb"", "aedat2"),  # the oldest files have no version line
 ]

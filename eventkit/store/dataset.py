@@ -59,15 +59,19 @@ class StoreDataset:
         return len(self.store)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        sample = self.store.read(index, pictures=self.pictures, lean=True)
-        frames, label = sample.frames.astype(np.float32), self.targets[index].copy()
+        if self.pictures:
+            sample = self.store.read(index, pictures=self.pictures, lean=True)
+            frames, kind = sample.frames, sample.kind
+        else:
+            frames, _, _, kind = self.store.stored(index)
+        frames, label = frames.astype(np.float32), self.targets[index].copy()
         size = self.size or (frames.shape[3], frames.shape[2])
         if frames.shape[2:] != size[::-1]:
             planes = frames.reshape(-1, *frames.shape[2:])
             fitted = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes]
             frames = np.reshape(fitted, (*frames.shape[:2], *size[::-1]))
         if (missing := self._length - len(frames)) > 0:
-            ground = 255 * (sample.kind == "rendered")
+            ground = 255 * (kind == "rendered")
             frames = np.pad(frames, [(0, missing), (0, 0), (0, 0), (0, 0)], constant_values=ground)
         item = (
             self.transform(frames) if self.transform else frames,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eventkit.errors import EventkitError
+from eventkit.events import Events
 from eventkit.pictures import spread
 from eventkit.store.dataset import StoreDataset
 from eventkit.store.index import TEXT_COLUMNS, Index, labels_by_name, read_index
@@ -18,7 +19,7 @@ from eventkit.store.plan import Plan
 from eventkit.store.plan import is_store as is_store
 from eventkit.store.report import Report
 from eventkit.store.sample import SPLITS, Sample, decode_rows, widened
-from eventkit.store.shard import Shard
+from eventkit.store.shard import Shard, fetch
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,16 +75,8 @@ class Store:
         `lean`, counts are read-only and keep their stored type, usually uint8, and stored events
         are left out.
         """
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"{self!r} has no sample {index}.")
-        place = self._index["place"][index]
-        number, kind, box = (
-            self._index["store"][index],
-            place["kind"].decode(),
-            self._index["box"][index],
-        )
-        shard = Shard(self.paths[number], int(place["shard"]), self._plan_checksums[number])
-        frames, edges_us, rows = shard.fetch(place)
+        frames, edges_us, rows, kind = self.stored(index)
+        box = self._index["box"][index].tolist()
         if pictures is not None:
             rows = rows[spread(len(rows), pictures)]
         text = {name: self._index[name][index].decode() for name in TEXT_COLUMNS}
@@ -92,11 +85,22 @@ class Store:
             frames=frames if lean else np.require(widened(frames, kind), requirements="W"),
             edges_us=edges_us,
             labels=self._index["labels"][index].copy(),
-            events=None if lean else shard.fetch_events(place),
+            events=None if lean else self._events(index),
             kind=kind,
-            box=None if math.isnan(box[0]) else tuple(box.tolist()),
+            box=None if math.isnan(box[0]) else tuple(box),
             **text,
         )
+
+    def stored(self, index: int) -> tuple[NDArray, NDArray[np.int64], NDArray[np.uint8], str]:
+        """A sample's frames, edges, encoded pictures and kind, as they lie in its shard."""
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"{self!r} has no sample {index}.")
+        return fetch(self.paths[self._index["store"][index]], self._index["place"][index])
+
+    def _events(self, index: int) -> Events | None:
+        place, number = self._index["place"][index], self._index["store"][index]
+        shard = Shard(self.paths[number], int(place["shard"]), self._plan_checksums[number])
+        return shard.fetch_events(place)
 
     def dataset(self, **options: Any) -> StoreDataset:
         """(frames, label) pairs for a torch DataLoader. The keywords are `StoreDataset`'s."""

@@ -1,7 +1,10 @@
 """A shard: an immutable HDF5 file of samples, with its rows of the index and a checksum."""
 
+import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +54,7 @@ class Shard:
 
     @property
     def path(self) -> Path:
-        return self.store / SHARDS_NAME / f"{self.number:05}.h5"
+        return Path(shard_name(self.store, self.number))
 
     @property
     def _identity(self) -> str:
@@ -104,34 +107,38 @@ class Shard:
         with open_hdf5(self.path, REPAIR) as file:
             return file["places"][()], Report.from_json(file["report"][()])
 
-    def fetch(self, place: np.void) -> tuple[NDArray, NDArray[np.int64], NDArray[np.uint8]]:
-        """A sample's frames in their stored type, its edges and its encoded pictures, verified.
-
-        No file stays open and HDF5 is not involved, so threads and forked workers may call this.
-        """
-        parts = []
-        try:
-            with self.path.open("rb", buffering=0) as file:
-                for offset, length in zip(place["offsets"], place["lengths"], strict=True):
-                    file.seek(offset)
-                    parts.append(file.read(length))
-        except OSError as error:
-            raise EventkitError(f"{self.path}: {error.strerror}. {REPAIR}") from error
-        if checksum(parts) != place["checksum"]:
-            raise EventkitError(f"{self.path} is damaged: a checksum is wrong. {REPAIR}")
-        deflated, edges, rgb = parts
-        shape, itemsize = place["shape"].tolist(), int(place["itemsize"])
-        inflated = isal_zlib.decompress(deflated, bufsize=int(np.prod(shape)) * itemsize)
-        letter = "f" if place["kind"].decode() in FLOAT_KINDS else "u"
-        n_pictures = int(place["n_pictures"])
-        return (
-            np.frombuffer(inflated, f"<{letter}{itemsize}").reshape(shape),
-            np.frombuffer(edges, "<i8").copy(),
-            np.frombuffer(rgb, np.uint8).reshape(n_pictures, -1 if n_pictures else 0),
-        )
-
     def fetch_events(self, place: np.void) -> Events | None:
         if not place["has_events"]:
             return None
         with open_hdf5(self.path, REPAIR) as file:
             return read_events(file[str(place["slot"])])
+
+
+def shard_name(store: Path, number: int) -> str:
+    return f"{store}{os.sep}{SHARDS_NAME}{os.sep}{number:05}.h5"
+
+
+def fetch(store: Path, place: np.void) -> tuple[NDArray, NDArray[np.int64], NDArray[np.uint8], str]:
+    """A sample's frames in their stored type, its edges, encoded pictures and kind, verified.
+
+    No file stays open and HDF5 is not involved, so threads and forked workers may call this.
+    """
+    number, _, offsets, lengths, expected, shape, itemsize, kind, _, n_pictures, *_ = place.item()
+    name, parts = shard_name(store, number), []
+    try:
+        with FileIO(name) as file:
+            for offset, length in zip(offsets.tolist(), lengths.tolist(), strict=True):
+                file.seek(offset)
+                parts.append(file.read(length))
+    except OSError as error:
+        raise EventkitError(f"{name}: {error.strerror}. {REPAIR}") from error
+    if checksum(parts) != expected:
+        raise EventkitError(f"{name} is damaged: a checksum is wrong. {REPAIR}")
+    (deflated, edges, rgb), shape, kind = parts, shape.tolist(), kind.decode()
+    inflated = isal_zlib.decompress(deflated, bufsize=math.prod(shape) * itemsize)
+    return (
+        np.ndarray(shape, f"<{'f' if kind in FLOAT_KINDS else 'u'}{itemsize}", inflated),
+        np.frombuffer(edges, "<i8").copy(),
+        np.ndarray((n_pictures, len(rgb) // max(n_pictures, 1)), np.uint8, rgb),
+        kind,
+    )
