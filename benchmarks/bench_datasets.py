@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 import eventkit as ek
-from benchmarks import inputs
-from benchmarks.harness import compare, measured
+from benchmarks import inputs, scenes
+from benchmarks.harness import PLANNED, Cost, compare, growth, measured
 
 TRACKS, STEP_US, BOX = 10, 40_000, (64, 128)
 
@@ -32,23 +32,26 @@ def run(folder: Path, quick: bool) -> None:
         unit="samples/s",
         goal=10,
         rounds=2,
+        limit=("decoding alone", lambda: ek.open(recording).n_events),
+        why="The script reads with eventkit too, and decoding alone takes over a tenth of its "
+        "time. Cropping then decodes on one thread, and compresses and syncs what it writes.",
     )
-    for samples in (100, 200) if quick else (1000, 10_000):
+    costs: dict[str, list[Cost]] = {"crop": [], "import": []}
+    for samples in (100,) if quick else (1000, 10_000):
         sparse = inputs.repeated_events(inputs.SPINNER, 2000 * samples)
         t = np.arange(len(sparse)) * (STEP_US // TRACKS) // 2000
         ek.write(ek.Events(sparse.x, sparse.y, t, sparse.p, 640, 480), folder / f"{samples}.aedat4")
         _write_boxes(folder / f"{samples}.aedat4", folder / f"{samples}.csv")
-        line = "crop", f"{samples}.aedat4", "--boxes", f"{samples}.csv"
-        measured(f"eventkit crop, {samples:,} samples", folder, *line)
-        for k in range(samples):
-            (path := folder / f"digits{samples}/train/{k % 10}/{k}.bin").parent.mkdir(
-                parents=True, exist_ok=True
-            )
-            path.write_bytes(inputs.NMNIST.read_bytes())
+        scenes.write_digits(folder / f"digits{samples}", samples)
         os.sync()
-        measured(
-            f"eventkit import, {samples:,} N-MNIST files", folder, "import", f"digits{samples}"
-        )
+        for command, *line in (
+            ("crop", f"{samples}.aedat4", "--boxes", f"{samples}.csv"),
+            ("import", f"digits{samples}"),
+        ):
+            title = f"eventkit {command}, {samples:,} samples"
+            costs[command].append(measured(title, folder, command, *line))
+    for command, found in costs.items():
+        growth(f"eventkit {command}, 10 times the samples", found[0], found[-1], why=PLANNED)
 
 
 def _write_boxes(path: Path, table: Path) -> list[tuple[int, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 import eventkit as ek
 from benchmarks import inputs
-from benchmarks.harness import EVENTKIT, measured, seconds
+from benchmarks.harness import EVENTKIT, measured, record, seconds, timed
 from eventkit.store.building import OneByOne, build_store
 from eventkit.store.plan import Spec
 from eventkit.store.sample import Content
@@ -20,23 +20,22 @@ READS = 2000
 def run(folder: Path, quick: bool) -> None:
     if not inputs.present():
         return
-    for samples in (100, 300) if quick else (1000, 100_000):
-        _store(folder / f"{samples}.store", samples)
+    _store(folder / "large.store", 100 if quick else 100_000)
     path = inputs.repeated_raw(
         inputs.SPINNER, 1_000_000 if quick else 2_500_000_000, folder / "long.raw"
     )
     title = f"eventkit frame, {path.stat().st_size / 1e9:.1f} GB of EVT2"
-    measured(f"{title} to 5 frames", folder, "frame", path)
-    measured(f"{title} to 100 ms frames", folder, "frame", path, "--window", "100ms", "--overwrite")
-    measured("eventkit frame, a small file", folder, "frame", inputs.SPINNER)
+    measured(f"{title} to 100 ms frames", folder, "frame", path, "--window", "100ms")
+    if quick:
+        return  # the commands would end before the signal
     for line in (
         ("frame", path, "--denoise", "1ms", "-o", "cut.h5"),
         ("convert", path, "cut.aedat4"),
     ):
         with subprocess.Popen([EVENTKIT, *line], cwd=folder, stderr=subprocess.DEVNULL) as process:
-            time.sleep(0.1 if quick else 3)
+            time.sleep(3)
             process.send_signal(signal.SIGINT)
-            print(f"Ctrl-C ends eventkit {line[0]} in {seconds(process.wait):.2f} s")
+            timed(f"Ctrl-C ends eventkit {line[0]}", process.wait)
 
 
 def _content(spec: Spec) -> Content:
@@ -49,14 +48,10 @@ def _content(spec: Spec) -> Content:
 def _store(path: Path, samples: int) -> None:
     specs = [Spec(str(k), str(k), str(k), labels=(k % 2,) * 50) for k in range(samples)]
     names = [f"attribute {k}" for k in range(50)]
-    built = seconds(
-        lambda: build_store(path, specs, OneByOne(_content), attributes=names, settings={})
-    )
-    opened, store = seconds(lambda: ek.Store(path)), ek.Store(path)
-    order = np.random.default_rng(0).integers(samples, size=READS).tolist()
+    title = f"a store of {samples:,} samples"
+    maker = OneByOne(_content)
+    timed(f"build {title}", lambda: build_store(path, specs, maker, attributes=names, settings={}))
+    timed(f"open {title}", lambda: ek.Store(path), rounds=3)
+    store, order = ek.Store(path), np.random.default_rng(0).integers(samples, size=READS).tolist()
     read = min(seconds(lambda: all(store[k] for k in order)) for _ in range(3))
-    size = sum(file.stat().st_size for file in path.rglob("*.h5"))
-    print(
-        f"a store of {samples:,} samples, {size / 1e6:,.0f} MB: built in {built:.1f} s, opened in "
-        f"{opened:.3f} s, {read / READS * 1000:.3f} ms for a random read"
-    )
+    record(f"a random read from {title}", read / READS * 1000, "ms")

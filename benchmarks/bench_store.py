@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 import eventkit as ek
-from benchmarks.harness import compare, measured
+from benchmarks.harness import PLANNED, compare, growth, measured
 from eventkit.demo.figures import draw_dataset
 from eventkit.representations.rendered import render
 from eventkit.simulation.settings import PRESETS
@@ -32,14 +32,17 @@ SRGB = np.rint(
 
 def run(folder: Path, quick: bool) -> None:
     drawn = draw_crops(folder / "drawn", persons=2 if quick else 40)
-    build_speed(folder, drawn, 4 if quick else 2000, rounds=1 if quick else 2)
+    build_speed(folder, drawn, 4 if quick else 2000)
     read_speed(folder, drawn, 4 if quick else 1000)
+    costs = []
     for tracklets, length in (
         [(4, 8)] if quick else [(1000, 6), (10_000, 6), (DUKE_TRACKLETS, DUKE_LENGTH)]
     ):
         root = duke_shaped(folder, drawn, tracklets, length)
         title = f"eventkit simulate, {tracklets:,} tracklets of {length} pictures"
-        measured(title, folder, "simulate", root, "--overwrite")
+        costs.append(measured(title, folder, "simulate", root, "--overwrite"))
+    if not quick:
+        growth("eventkit simulate, 10 times the tracklets", *costs[:2], why=PLANNED)
 
 
 def draw_crops(folder: Path, persons: int) -> list[list[Path]]:
@@ -74,16 +77,14 @@ def duke_shaped(folder: Path, drawn: list[list[Path]], tracklets: int, length: i
     return root
 
 
-def build_speed(
-    folder: Path, drawn: list[list[Path]], tracklets: int, rounds: int, steadied=(False, True)
-) -> None:
+def build_speed(folder: Path, drawn: list[list[Path]], tracklets: int) -> None:
     root = duke_shaped(folder, drawn, tracklets)
 
     def ours(steady: bool) -> int:
         store = simulate_dataset(root, folder / "ours.store", steady=steady, overwrite=True).store
         return store.describe()["n_events"]
 
-    for steady in steadied:
+    for steady in (False, True):
         compare(
             f"folder to store, {'steadied' if steady else 'not steadied'}",
             partial(ours, steady),
@@ -92,7 +93,9 @@ def build_speed(
             amount=tracklets,
             unit="samples/s",
             goal=5,
-            rounds=rounds,
+            rounds=1,
+            why="Only the simulator is faster than the script's, and it is under half of a "
+            "sample's time. Both decode, resize and steady with the same OpenCV calls.",
         )
 
 

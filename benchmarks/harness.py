@@ -22,6 +22,8 @@ PROC = Path("/proc/self")
 Job = Callable[[], Any]
 Limit = tuple[str, Job]  # what bounds a job, and a job that does only that part of it
 
+PLANNED = "A build holds a record of every sample, and larger stores have larger shards."
+
 recorded: list[Row] = []
 most_rounds = sys.maxsize  # a quick run lowers it
 
