@@ -123,7 +123,8 @@ def fetch(store: Path, place: np.void) -> tuple[NDArray, NDArray[np.int64], NDAr
 
     No file stays open and HDF5 is not involved, so threads and forked workers may call this.
     """
-    number, _, offsets, lengths, expected, shape, itemsize, kind, _, n_pictures, *_ = place.item()
+    fields: tuple = place.item()  # at once, which is quicker than by name
+    number, _, offsets, lengths, expected, shape, itemsize, kind, _, n_pictures, *_ = fields
     name, parts = shard_name(store, number), []
     try:
         with FileIO(name) as file:
