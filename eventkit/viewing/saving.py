@@ -1,4 +1,4 @@
-"""Pictures to PNG, JPEG and MP4 files, which appear whole or not at all."""
+"""Pictures to PNG, JPEG, MP4 and MOV files, which appear whole or not at all."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -12,7 +12,8 @@ from eventkit.pictures import Picture
 from eventkit.viewing.layout import pad
 
 SHEET_SUFFIXES = (".png", ".jpg", ".jpeg")
-VIDEO_SUFFIX = ".mp4"
+# OpenCV's wheels have no H.264. Browsers play VP9. MPEG-4 Part 2 is far quicker to write.
+VIDEO_CODECS = {".mp4": ("vp09", [cv2.VIDEOWRITER_PROP_CRF, 35]), ".mov": ("mp4v", [])}
 _MAX_JPEG_SIDE = 65_500
 
 
@@ -30,23 +31,24 @@ def save_picture(path: Path, picture: Picture, *, overwrite: bool = False) -> No
 
 
 def check_video_name(path: Path, *, overwrite: bool) -> None:
-    if path.suffix.lower() != VIDEO_SUFFIX:
-        raise EventkitError(f"{path} does not name a video. End the name with {VIDEO_SUFFIX}.")
+    if path.suffix.lower() not in VIDEO_CODECS:
+        raise EventkitError(f"{path} does not name a video. End the name with .mp4 or .mov.")
     check_writable(path, overwrite=overwrite)
 
 
 def save_video(
     path: Path, pictures: Iterable[Picture], *, fps: float, overwrite: bool = False
 ) -> None:
-    """Write one or more RGB pictures of one size as an MP4, holding one at a time."""
+    """Write one or more RGB pictures of one size as a video, holding one at a time."""
+    check_video_name(path, overwrite=overwrite)
     pictures = iter(pictures)
     first = next(pictures)
     height, width = (side + side % 2 for side in first.shape[:2])  # the codec crops an odd side
     with whole_file(path, overwrite=overwrite) as partial:
         name = str(partial.absolute())  # FFmpeg takes a relative `a:b` for a protocol
-        # MPEG-4 Part 2 is the one MP4 codec that every OpenCV wheel can write.
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
-        writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, fps, (width, height))
+        tag, quality = VIDEO_CODECS[path.suffix.lower()]
+        codec = cv2.VideoWriter.fourcc(*tag)
+        writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, fps, (width, height), quality)
         if not writer.isOpened():
             raise EventkitError(f"{path}: OpenCV cannot write this video. Try a .png instead.")
         written = 0

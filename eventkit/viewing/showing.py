@@ -18,7 +18,7 @@ from eventkit.store.frame_file import is_frame_file
 from eventkit.store.reading import Store, is_store
 from eventkit.viewing import frames, reels, samples
 from eventkit.viewing.layout import selection
-from eventkit.viewing.saving import SHEET_SUFFIXES, VIDEO_SUFFIX, save_picture, save_video
+from eventkit.viewing.saving import SHEET_SUFFIXES, VIDEO_CODECS, save_picture, save_video
 
 SAMPLES_SHOWN = 12
 FRAMES_ON_A_SHEET = 20
@@ -45,7 +45,7 @@ def show(
 ) -> Shown:
     """Draw a store, a frame file or a recording, in bounded memory.
 
-    `output` ends in .png, .jpg or .mp4, and is `<stem>.png` in the current folder by default. At
+    `output` ends in .png, .jpg, .mp4 or .mov, and is `<stem>.png` here by default. At
     most `limit` samples or frames are shown, evenly spaced. `split` is for a store. `reading`
     and the other keywords, which are `Slicing`'s, are for a recording.
 
@@ -81,8 +81,10 @@ def _output_for(path: Path, output: str | PathLike[str] | None) -> Path:
     chosen = Path(f"{_named(path).stem}.png" if output is None else output)
     if chosen.exists() and chosen.samefile(path):
         raise EventkitError(f"{chosen} is the input itself. Choose another output with -o.")
-    if chosen.suffix.lower() not in (*SHEET_SUFFIXES, VIDEO_SUFFIX):
-        raise EventkitError(f"{chosen} is no picture or video. End it with .png, .jpg or .mp4.")
+    if chosen.suffix.lower() not in (*SHEET_SUFFIXES, *VIDEO_CODECS):
+        raise EventkitError(
+            f"{chosen} is no picture or video. End it with .png, .jpg, .mp4 or .mov."
+        )
     return chosen
 
 
@@ -102,7 +104,7 @@ class _Job:
 
     @property
     def is_video(self) -> bool:
-        return self.output.suffix.lower() == VIDEO_SUFFIX
+        return self.output.suffix.lower() in VIDEO_CODECS
 
     def check(self) -> None:
         """Refuse now what would otherwise fail after a long read."""
@@ -115,7 +117,9 @@ class _Job:
                 "Lower --limit, or write an .mp4."
             )
         if self.fps is not None and not (self.is_video and 0.1 <= self.fps <= 240):
-            raise EventkitError("--fps takes a rate from 0.1 to 240, and an output ending in .mp4.")
+            raise EventkitError(
+                "--fps takes a rate from 0.1 to 240, and an output ending in .mp4 or .mov."
+            )
 
     def store(self, store: Store, split: str | None) -> Shown:
         title, part = _named(self.source).name, store

@@ -145,14 +145,22 @@ def test_a_recordings_video_plays_in_real_time(cli, recording):
     assert show(recording, "five.mp4", frames=5).content == "5 frames"
 
 
-def test_a_video_that_outgrows_the_disk_is_not_kept(tmp_path):
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", b"vp09"), ("a.MOV", b"mp4v")])
+def test_the_suffix_chooses_the_codec(cli, recording, name, codec):
+    show(recording, name, frames=3)
+    assert codec in Path(name).read_bytes().partition(b"stsd")[2][:20]
+    assert len(video(name)[0]) == 3
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov"])
+def test_a_video_that_outgrows_the_disk_is_not_kept(tmp_path, name):
     resource = pytest.importorskip("resource")
     noise = np.random.default_rng(0).integers(0, 256, (20, 200, 200, 3), np.uint8)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
     try:
         with pytest.raises(ek.EventkitError, match="free space"):
-            saving.save_video(tmp_path / "a.mp4", noise, fps=5)
+            saving.save_video(tmp_path / name, noise, fps=5)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
@@ -198,7 +206,7 @@ def test_nothing_is_replaced_unasked_and_an_input_never(cli, recording):
     [
         ("absent.h5", "absent.h5 does not exist"),
         (".", "not a store"),
-        ("dot.aedat -o dot.gif", ".png, .jpg or .mp4"),
+        ("dot.aedat -o dot.gif", ".png, .jpg, .mp4 or .mov"),
         ("dot.aedat --split test", "has no splits"),
         ("dot.aedat --fps 10", "ending in .mp4"),
         ("dot.aedat -n 101", "holds up to 100"),

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     "--output",
     type=click.Path(path_type=Path),
     metavar="PICTURE",
-    help="A .png, .jpg or .mp4 to write.  [default: PATH's stem with .png, in this folder]",
+    help="A .png or .jpg, an .mp4 for browsers, or a .mov, which is quicker to write.  "
+    "[default: PATH's stem with .png, in this folder]",
 )
 @click.option(
     "-n",
