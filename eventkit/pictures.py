@@ -9,7 +9,8 @@ from eventkit.errors import EventkitError
 Picture = NDArray[np.uint8]  # (H, W, 3) RGB, or (H, W) grey
 
 PICTURE_SUFFIXES = frozenset(
-    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+    {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+    | {".heic", ".heif"}  # OpenCV cannot read these; here, they are reported and not overlooked
 )
 JPEG_QUALITY = 95
 
@@ -22,7 +23,9 @@ def decode_picture(encoded: bytes | NDArray, name: object, *, grey: bool = False
     except cv2.error:  # an empty file, or a size past OpenCV's limit
         picture = None
     if picture is None:
-        raise EventkitError(f"{name} is not a readable picture. Replace it or remove it.")
+        raise EventkitError(
+            f"{name} is not a readable picture. Save it as JPEG or PNG, or remove it."
+        )
     return np.asarray(picture, np.uint8)
 
 

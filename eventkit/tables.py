@@ -13,6 +13,7 @@ from pathlib import Path
 from eventkit.errors import EventkitError
 
 DELIMITERS = ",;\t|"
+BLANKS = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"})  # in lower case
 _ROWS_SNIFFED = 50
 
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
@@ -102,9 +103,10 @@ def read_table(
 
 
 def _without_header(rows: list[Row], usual: set[str]) -> list[Row]:
-    """The rows from the first that starts with a number, unless a header comes before it."""
+    """The rows from the first of numbers, sound or not, unless a header comes before it."""
     for place, (_, cells) in enumerate(rows[:_ROWS_SNIFFED]):
-        if any(number(cell) is not None for cell in cells[:2]):
+        are_numbers = [number(cell) is not None for cell in cells]
+        if any(are_numbers[:2]) or 2 * sum(are_numbers) > len(cells):
             titles = [[cell for cell in above if cell] for _, above in rows[:place]]
             wide = [title for title in titles if len(title) >= sum(map(bool, cells)) - 1 > 0]
             named = any(

@@ -10,7 +10,7 @@ import numpy as np
 from eventkit.errors import EventkitError, counted, warn
 from eventkit.limits import MAX_TIME_US
 from eventkit.sources.labels import duplicate_rows
-from eventkit.sources.naming import loose
+from eventkit.sources.naming import identity
 from eventkit.tables import Table, number, read_table
 
 FRAME = ("frame", "frame id", "frame number", "frame no", "frame index", "frame idx")
@@ -91,8 +91,8 @@ def read_boxes(path: Path) -> Boxes:
     boxes: list[Box] = []
     rows: dict[tuple[str, int], int] = {}
     for row in _considered(table):
-        track = loose(table.columns[track_header][row]) if track_header else ""
-        track = f"{UNTRACKED}{row + 1}" if not track or number(track) == -1 else track
+        track = identity(table.columns[track_header][row]) if track_header else ""
+        track = track or f"{UNTRACKED}{row + 1}"
         if rows.setdefault((track, moments[row]), row) != row:
             raise duplicate_rows(
                 table, rows[track, moments[row]], row, f"track {track} at one time"

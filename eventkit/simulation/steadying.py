@@ -29,11 +29,11 @@ _DRIFT_PICTURES = 9
 _DRIFT_ERRORS = 4  # standard errors by which a drift must stand out from the jitter
 
 
-def steady(pictures: Iterable[Picture]) -> list[Picture]:
-    """Line up a tracklet's crops, all of one size, on the person in the middle crop.
+def steady(pictures: Iterable[Picture], *, on: int | None = None) -> list[Picture]:
+    """Line up a tracklet's crops, all of one size, on the person in one of them.
 
     Sudden shifts and stretches of the box go. Limbs, the background and a steady drift keep
-    their motion. The middle crop, `pictures[len(pictures) // 2]`, is returned as it is.
+    their motion. `pictures[on]`, by default the middle crop, is returned as it is.
     """
     crops = [as_picture(picture) for picture in pictures]
     if len({crop.shape for crop in crops}) > 1:
@@ -44,7 +44,7 @@ def steady(pictures: Iterable[Picture]) -> list[Picture]:
     small = [cv2.resize(luma(crop), _SMALL, interpolation=cv2.INTER_AREA) for crop in crops]
     moves = np.array([_move(*pair, size / _SMALL) for pair in pairwise(small)])
     jitter = moves - _drift(moves)
-    middle = len(crops) // 2
+    middle = len(crops) // 2 if on is None else range(len(crops))[on]
     earlier = _undo(crops[middle::-1], -jitter[:middle][::-1], size)
     return earlier[:0:-1] + _undo(crops[middle:], jitter[middle:], size)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from eventkit.errors import EventkitError
 from eventkit.listing import listed
-from eventkit.tables import Table, number, plain
+from eventkit.tables import BLANKS, Table, number, plain
 
 UNKNOWN = -1
 MAX_VALUES = 50  # a column with more is free text, unless it is named as one of classes
@@ -14,7 +14,6 @@ MAX_VALUES = 50  # a column with more is free text, unless it is named as one of
 _YES = "yes y true x ✓ ja wahr waar oui vrai sí si sim verdadero verdadeiro vero"
 _NO = "no n false nein nee falsch onwaar non faux não falso"
 _WORDS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys(_NO.split(), 0)
-_BLANKS = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"})
 _CLASSES = frozenset({"class", "label", "category"})
 _REMARKS = frozenset({"comment", "comments", "description", "note", "notes", "remark", "remarks"})
 
@@ -33,7 +32,7 @@ def attributes_of(
     left_out = []
     for header in headers:
         cells = [_folded(cell) for cell in table.columns[header]]
-        stated = {row: cells[row] for row in used if cells[row] not in _BLANKS}
+        stated = {row: cells[row] for row in used if cells[row] not in BLANKS}
         kinds = set(stated.values())
         meaning = {cell: answer for cell in kinds if (answer := _answer(cell)) is not None}
         if plain(header) in _REMARKS:
@@ -95,8 +94,8 @@ def _refuse_slips(
 
 
 def _one_hot(header: str, cells: Sequence[str]) -> Attributes:
-    values = sorted(set(cells) - _BLANKS, key=lambda value: (number(value) or 0, value))
+    values = sorted(set(cells) - BLANKS, key=lambda value: (number(value) or 0, value))
     return {
-        f"{header}_{value}": [UNKNOWN if cell in _BLANKS else int(cell == value) for cell in cells]
+        f"{header}_{value}": [UNKNOWN if cell in BLANKS else int(cell == value) for cell in cells]
         for value in values
     }

@@ -18,6 +18,9 @@ from eventkit.sources.options import SimulationOptions
 from eventkit.sources.video import Video
 
 GAP = 1.5  # usual steps between two frame numbers, above which frames are missing
+# Pixels at rest are slow to fire: in a slow pan, a first frame gets 61% of its events, and 95%
+# after one frame of run-in.
+RUN_IN = 1
 
 _LAST_NUMBER = re.compile(r"([0-9]+)[^0-9]*\.\w+$")
 _NOTES = {
@@ -28,13 +31,14 @@ _NOTES = {
 
 
 class Clip(NamedTuple):
-    """Evenly spaced source frames from time 0, and the span of each event frame."""
+    """Evenly spaced source frames, and the span of each event frame."""
 
     kind: Literal["still", "tracklet", "video"]
     length: int
     step_us: float
     window_us: float
     first: int = 0  # in a video
+    run_in: int = 0  # how many of the frames come before time 0
 
 
 @dataclass
@@ -90,10 +94,12 @@ class Cutter:
                 for run, size in enumerate(runs)
                 for first in range(size % length // 2, size - length + 1, length)
             ]
-        return [
-            (run, Clip("tracklet", length, step_us, window_us, first))
-            for run, first in (starts[k] for k in spread(len(starts), self.options.samples))
-        ]
+        clips = []
+        for run, first in (starts[k] for k in spread(len(starts), self.options.samples)):
+            run_in = min(first, RUN_IN)
+            clip = Clip("tracklet", run_in + length, step_us, window_us, first - run_in, run_in)
+            clips.append((run, clip))
+        return clips
 
     def notes(self) -> list[str]:
         return [

@@ -8,7 +8,7 @@ from eventkit.errors import EventkitError, counted
 from eventkit.listing import listed
 from eventkit.sources.attributes import attributes_of
 from eventkit.sources.folders import FILE_SUFFIXES, split_named, split_of
-from eventkit.sources.naming import Names, Parts, loose, parts_of
+from eventkit.sources.naming import Names, Parts, identity, loose, parts_of
 from eventkit.tables import Table, number, read_table
 
 PERSON_HEADERS = ("person", "person id", "pid", "identity", "subject", "subject id", "group")
@@ -90,7 +90,7 @@ def join_labels(table: Table, names: Collection[str], key: str | None = None) ->
         name: Label(
             values[row],
             _split(table, split_header, row),
-            loose(table.columns[person_header][row] if person_header else folders[name]),
+            identity(table.columns[person_header][row]) if person_header else loose(folders[name]),
         )
         for name, row in rows.items()
     }

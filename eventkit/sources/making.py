@@ -68,32 +68,37 @@ class SampleSimulator:
 
     def __call__(self, spec: Spec) -> Content:
         options, clip, seed = self.options, spec.recipe, spec.seed(self.options.seed)
-        kept = spread(clip.length, options.pictures)
+        kept = [clip.run_in + k for k in spread(clip.length - clip.run_in, options.pictures)]
+        middle = (clip.run_in + clip.length) // 2
         # Steadying leaves the middle picture alone, but needs all of them to place any other.
         in_colour = list(range(clip.length)) if options.steady and len(kept) > 1 else kept
         if clip.kind == "video":
             footage: _Files | _Frames = _Frames(Path(spec.files[0]), clip, in_colour)
         else:
             footage = _Files(spec.files)
-        height, width = footage.greys[clip.length // 2].shape
+        height, width = footage.greys[middle].shape
         size = options.size or (width, height)
-        greys = self._aligned(footage.greys, size)
+        greys = self._aligned(footage.greys, size, middle)
 
         changed = [k for k in kept if options.degrade or greys[k] is not footage.greys[k]]
         pictures = {k: footage.encoded(k) for k in kept if k not in changed}
         if changed:
-            aligned = self._aligned(map(footage.colour, in_colour), size)
+            aligned = self._aligned(map(footage.colour, in_colour), size, middle)
             colours = dict(zip(in_colour, aligned, strict=True))
             pictures |= {k: stored_picture(colours[k], options, seed) for k in changed}
         return Content(*self._count(greys, clip, seed), [pictures[k] for k in kept])
 
-    def _aligned(self, pictures: Iterable[Picture], size: tuple[int, int]) -> list[Picture]:
+    def _aligned(
+        self, pictures: Iterable[Picture], size: tuple[int, int], middle: int
+    ) -> list[Picture]:
         """At one size, and steadied if so chosen. One that needs neither is returned itself."""
         pictures = [resized(picture, size) for picture in pictures]
-        return steady(pictures) if self.options.steady else pictures
+        return (
+            steady(pictures, on=middle) if self.options.steady and len(pictures) > 1 else pictures
+        )
 
     def _count(self, greys: list[Picture], clip: Clip, seed: int) -> tuple[NDArray, NDArray]:
-        options, run_in = self.options, 0
+        options, run_in = self.options, clip.run_in
         assert options.frames
         if clip.kind == "still":
             greys, run_in = move_still(greys[0], steps=options.frames, seed=seed)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from eventkit.sources.folders import FILE_SUFFIXES
+from eventkit.tables import BLANKS, number
 
 Parts = tuple[str, ...]
 
@@ -23,6 +24,13 @@ def loose(part: str) -> str:
         part = stem
     whole = re.fullmatch(r"0*(\d+)(?:[.,]0{1,2})?", part)
     return whole[1] if whole else part
+
+
+def identity(cell: str) -> str:
+    """The person or track that a cell names, or empty for `n/a`, -1, `#REF!` and their like."""
+    name = loose(unicodedata.normalize("NFKC", cell))
+    is_nobody = name in BLANKS or number(name) == -1 or re.fullmatch(r"#.+[!?]", name)
+    return "" if is_nobody else name
 
 
 class Names:

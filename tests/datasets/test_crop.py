@@ -221,6 +221,9 @@ def test_boxes_as_people_save_them(text, saved):
         ("t_us,track,x,y,w,h\n5100000,1,0,0,5,5", "--window 40ms"),
         ("t_us,track,x,y\n5100000,1,0,0", "left, top, width and height"),
         ("1,1,5,5,9,9", "--fps"),
+        ("x,y,5,5,9,9,1,-1,-1,-1\n2,1,5,5,9,9,1,-1,-1,-1", "line 1: frame is 'x'"),
+        (",,5,5,9,9,1,-1,-1,-1\n2,1,5,5,9,9,1,-1,-1,-1", "line 1: frame is ''"),
+        ("one,p1,5,5,9,9\ntwo,p1,5,5,9,9", "line 1: frame is 'one'"),
     ],
 )
 def test_bad_boxes_are_named_and_leave_nothing(text, message, crop, tmp_path):

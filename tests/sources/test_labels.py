@@ -93,6 +93,12 @@ def test_a_track_stands_in_for_the_person(read):
     assert {label.person for label in labels.by_name.values()} == {"3"}
 
 
+@pytest.mark.parametrize("nobody", ["", "NaN", "n/a", "Unknown", "-1", "-1.0", "#REF!"])
+def test_samples_of_no_known_person_are_not_one_person(read, nobody):
+    labels = read(f"file,person,hat\n7,{nobody},1\n8,{nobody},0\nJosé,\uff14,0")
+    assert [labels.by_name[name].person for name in NAMES] == ["", "", "4"]
+
+
 def test_like_names_are_told_apart_by_spelling_and_by_split(read):
     names = ["1.jpg", "01.jpg", "train/a.jpg", "test/a.jpg"]
     labels = read("file,split,hat\n01.jpg,,1\n1.jpg,,0\na.jpg,test,1\na.jpg,train,0", names)

@@ -23,6 +23,15 @@ def test_real_crops_keep_their_pictures_splits_and_labels(root):
         assert sample.frames.any(axis=(1, 2, 3)).all()
 
 
+def test_no_kind_of_photo_is_overlooked(root):
+    write(root / "a.avif")
+    write(root / "b.jpg").rename(root / "b.jfif")
+    (root / "c.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    store = simulated(root)
+    assert [sample.id for sample in store] == ["a.avif", "b.jfif"]
+    assert [item.id for item in store.skipped] == ["c.HEIC"]
+
+
 @pytest.mark.parametrize(
     ("folders", "table", "layout", "samples"),
     [

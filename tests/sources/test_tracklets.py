@@ -25,6 +25,14 @@ def test_a_sample_is_the_middle_six_frames_with_the_middle_picture(root):
     assert sample.edges_us.tolist() == list(range(0, 500_001, 100_000))
 
 
+def test_steady_motion_fills_the_first_frame_like_the_others(root):
+    for k in range(8):
+        write(root / f"a/{k}.png", np.roll(texture(size=(128, 256)), 4 * k, axis=1))
+    [sample] = simulated(root, layout="tracklets", steady=False)
+    counts = sample.frames.sum((1, 2, 3))
+    assert counts[0] > 0.85 * counts.max()
+
+
 def test_a_long_tracklet_gives_samples_that_share_no_frame(root):
     store = sampled(root, range(20), samples=9, pictures=5)
     assert [sample.id for sample in store] == ["walker#0", "walker#1", "walker#2"]
@@ -70,8 +78,9 @@ def test_frame_order_and_gaps(runs):
     assert unbroken_runs([name for run in runs for name in run][::-1]) == runs
 
 
-def test_crops_take_the_middle_ones_size_and_it_keeps_its_bytes(root):
-    files = [write(root / f"a/{k}.jpg", texture(size=(30 + k, 70 - k))) for k in range(6)]
+@pytest.mark.parametrize("numbers", [range(6), range(-2, 8)])
+def test_crops_take_the_middle_ones_size_and_it_keeps_its_bytes(root, numbers):
+    files = {k: write(root / f"a/{k + 2}.jpg", texture(size=(30 + k, 70 - k))) for k in numbers}
     [sample] = simulated(root, layout="tracklets")
     assert sample.frames.shape == (5, 2, 67, 33)
     assert np.array_equal(sample.rgb[0], cv2.imread(str(files[3]), cv2.IMREAD_COLOR_RGB))
