@@ -1,16 +1,11 @@
 """The manual names only what exists."""
 
 import re
-from pathlib import Path
 
-import click
 import pytest
 
 import eventkit as ek
-from eventkit_cli import main
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from tests.manual.examples import PAGES, command_named
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -22,8 +17,7 @@ def test_links_names_and_options_exist(page):
     for program, name, rest in re.findall(
         r"(?m)(?:^|`)(eventkit|vepar) ([a-z]+)\b([^`\n#]*)", text
     ):
-        group = getattr(main, program)
-        if command := group.get_command(click.Context(group), name):
+        if command := command_named(program, name):
             known = {
                 flag for option in command.params for flag in option.opts + option.secondary_opts
             }
