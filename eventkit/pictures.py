@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 
 Picture = NDArray[np.uint8]  # (H, W, 3) RGB, or (H, W) grey
+Colour = tuple[int, int, int]  # RGB
 
 PICTURE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from eventkit.demo.pen import Colour, Pen, shaded
+from eventkit.demo.pen import Pen, shaded
 from eventkit.demo.street import draw_street
 from eventkit.demo.walker import STRIDE, Look, draw_walker
 from eventkit.errors import EventkitError
-from eventkit.pictures import Picture, encode_picture
+from eventkit.pictures import Colour, Picture, encode_picture
 
 TOPS: dict[str, Colour] = {
     "top_red": (205, 45, 45),

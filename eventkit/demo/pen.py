@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from eventkit.pictures import Picture
+from eventkit.pictures import Colour, Picture
 
-Colour = tuple[int, int, int]  # RGB
 # A point is a complex number, forward + 1j * up, so that turning a limb is one product.
 Point = complex
 

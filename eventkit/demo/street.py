@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from eventkit.demo.pen import Colour, Pen, shaded
+from eventkit.demo.pen import Pen, shaded
+from eventkit.pictures import Colour
 
 _WALLS: list[Colour] = [(204, 186, 166), (180, 190, 198), (200, 176, 168), (184, 194, 176)]
 _PAVEMENT: Colour = (150, 150, 152)

@@ -4,7 +4,8 @@ from cmath import rect
 from dataclasses import dataclass
 from math import cos, pi, sin
 
-from eventkit.demo.pen import Colour, Pen, Point, shaded
+from eventkit.demo.pen import Pen, Point, shaded
+from eventkit.pictures import Colour
 
 STRIDE = 0.66  # the ground covered by one cycle of two steps
 

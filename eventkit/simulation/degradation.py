@@ -8,7 +8,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from eventkit.checks import check_choice
-from eventkit.simulation.pictures import Picture, as_picture
+from eventkit.pictures import Picture
+from eventkit.simulation.pictures import as_picture
 from eventkit.simulation.settings import DEGRADATIONS, check_seed
 
 _GAMMA = 2.2

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.limits import MAX_SENSOR_SIDE
+from eventkit.pictures import Picture
 
-Picture = NDArray[np.uint8]  # (H, W) grey or (H, W, 3) RGB
 Grey = NDArray[np.uint16]  # (H, W), with white at 65535
 GREY_STEP = 257  # one 8-bit level in 16 bits
 

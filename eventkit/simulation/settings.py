@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
+from numbers import Integral
 
-from eventkit.checks import check_choice
+from eventkit.checks import check_choice, real
 from eventkit.errors import EventkitError
 
 INTERPOLATIONS = ("none", "blend", "flow")
@@ -19,8 +19,8 @@ _RANGES = {
     "neg_thres": (MIN_THRESHOLD, 100),
     "sigma_thres": (0, 100),
     "cutoff_hz": (0, math.inf),
-    "leak_rate_hz": (0, 1e6),
-    "shot_noise_rate_hz": (0, 1e6),
+    "leak_rate_hz": (0, 10**6),
+    "shot_noise_rate_hz": (0, 10**6),
     "refractory_period_s": (0, 10),
     "leak_jitter_fraction": (0, 1),
     "noise_rate_cov_decades": (0, 1),
@@ -45,12 +45,7 @@ class PixelSettings:
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if not (isinstance(value, Real) and low <= float(value) <= high):
-                raise EventkitError(
-                    f"{name} must be a number from {low:g} to {high:g}, not {value!r}."
-                )
-            object.__setattr__(self, name, float(value))  # numpy's scalars do not fit JSON
+            object.__setattr__(self, name, real(name, getattr(self, name), low, high))
 
 
 SETTINGS = tuple(field.name for field in fields(PixelSettings))

@@ -12,7 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
-from eventkit.simulation.pictures import Picture, as_picture, luma
+from eventkit.pictures import Picture
+from eventkit.simulation.pictures import as_picture, luma
 
 # Moves are measured on small copies, at points where a person's head, trunk and hips are.
 _SMALL = (64, 128)

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from eventkit.errors import EventkitError
-from eventkit.simulation.pictures import Picture, as_picture
+from eventkit.pictures import Picture
+from eventkit.simulation.pictures import as_picture
 from eventkit.simulation.settings import check_seed
 
 RUN_IN = 2  # steps before the first counted one, as pixels at rest are slow to fire

@@ -3,8 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from eventkit.checks import check_choice
-from eventkit.errors import EventkitError
+from eventkit.checks import check_choice, real, whole
 from eventkit.limits import MAX_FRAMES, check_sensor_size
 from eventkit.simulation.settings import (
     DEFAULT_INTERPOLATION,
@@ -62,20 +61,16 @@ class SimulationOptions:
         return cls(**own, pixel=pixel_settings(own.get("preset", DEFAULT_PRESET), **keywords))
 
     def __post_init__(self) -> None:
-        for name, kind, low, high in (
-            ("frames", int, 1, MAX_FRAMES),
-            ("window_us", int, 1, 10**12),
-            ("fps", float, 0.001, 100_000),
-            ("samples", int, 1, 10**9),
-            ("pictures", int, 0, MAX_PICTURES),
+        for name, low, high in (
+            ("frames", 1, MAX_FRAMES),
+            ("window_us", 1, 10**12),
+            ("samples", 1, 10**9),
+            ("pictures", 0, MAX_PICTURES),
         ):
             if (value := getattr(self, name)) is not None:
-                if isinstance(value, str) or not low <= value <= high or kind(value) != value:
-                    what = "a whole number" if kind is int else "a number"
-                    raise EventkitError(
-                        f"{name} must be {what} from {low} to {high:,}, not {value!r}."
-                    )
-                object.__setattr__(self, name, kind(value))  # numpy's scalars do not fit JSON
+                object.__setattr__(self, name, whole(name, value, low, high))
+        if self.fps is not None:
+            object.__setattr__(self, "fps", real("fps", self.fps, 0.001, 100_000))
         if self.size is not None:
             width, height = map(int, self.size)
             check_sensor_size(width, height)

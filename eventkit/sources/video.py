@@ -30,7 +30,9 @@ class Video:
         capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
         try:
             if not capture.isOpened():
-                raise EventkitError(f"{self.path} is not a readable video. Replace or remove it.")
+                raise EventkitError(
+                    f"{self.path} is not a readable video. Replace it or remove it."
+                )
             yield capture
         finally:
             capture.release()

@@ -8,18 +8,19 @@ import numpy as np
 from eventkit.errors import counted
 from eventkit.framing import Progress
 from eventkit.pictures import Picture, spread
+from eventkit.representations.base import Size
 from eventkit.viewing import layout
-from eventkit.viewing.reels import Box, Reel, Shot
+from eventkit.viewing.reels import Reel, Shot
 from eventkit.viewing.shading import busy_count, shade
 
 FULL_FPS = 30
 SHORTEST_VIDEO_S = 2
 
-_LARGE_TILE: Box = (600, 360)
-_SMALL_TILE: Box = (360, 280)
+_LARGE_TILE: Size = (600, 360)
+_SMALL_TILE: Size = (360, 280)
 _MOST_LARGE_TILES = 6
 _SHEET_WIDTH = 1860
-_VIDEO_TILE: Box = (1280, 720)
+_VIDEO_TILE: Size = (1280, 720)
 _CAPTION_WIDTH = 200
 _FRAMES_THAT_SET_THE_SHADING = 10
 
@@ -63,18 +64,18 @@ def natural_fps(reel: Reel, shown: int) -> float:
     return min(max(round(shown / duration_s, 2), 1), 2 * FULL_FPS)
 
 
-def sheet_tile(size: Box, shown: int) -> Box:
+def sheet_tile(size: Size, shown: int) -> Size:
     """The room for each of `shown` frames of a sensor's `size`."""
     return _sharp(size, _LARGE_TILE if shown <= _MOST_LARGE_TILES else _SMALL_TILE)
 
 
-def _sharp(size: Box, box: Box) -> Box:
+def _sharp(size: Size, box: Size) -> Size:
     """The size to draw at. A small sensor grows by a whole factor, so its pixels stay equal."""
     zoom = min(box[0] // size[0], box[1] // size[1])
     return (size[0] * zoom, size[1] * zoom) if zoom else box
 
 
-def _cell(shot: Shot, busy: float, box: Box, clock: "_Clock") -> Picture:
+def _cell(shot: Shot, busy: float, box: Size, clock: "_Clock") -> Picture:
     tile = layout.fit(shade(shot.frame, busy), *box)
     width = max(tile.shape[1], _CAPTION_WIDTH)
     events = "" if shot.n_events is None else f", {counted(shot.n_events, 'event')}"

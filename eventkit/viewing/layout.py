@@ -6,9 +6,7 @@ import cv2
 import numpy as np
 
 from eventkit.errors import counted
-from eventkit.pictures import Picture
-
-Colour = tuple[int, int, int]  # RGB
+from eventkit.pictures import Colour, Picture
 
 PAPER: Colour = (232, 234, 238)  # darker than a frame's white ground, so frames need no border
 INK: Colour = (28, 30, 36)

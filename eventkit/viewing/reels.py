@@ -14,14 +14,13 @@ from eventkit.errors import EventkitError, about, warn
 from eventkit.framing import Framing, Progress, Sink, frame_into
 from eventkit.pictures import Picture, decode_picture, spread
 from eventkit.recording import Recording
+from eventkit.representations.base import Size
 from eventkit.representations.choice import planes
 from eventkit.representations.rendered import holds_counts
 from eventkit.slicing import Slicing
 from eventkit.store.frame_file import frame_to_file
 from eventkit.store.sample import MAX_PICTURES, check_version, open_hdf5
 from eventkit.viewing.shading import shrink
-
-Box = tuple[int, int]  # width, height
 
 _WAY_OUT = "Make it again with `eventkit frame`."
 
@@ -34,7 +33,7 @@ class Shot(NamedTuple):
     n_events: int | None  # None where the frame does not tell
 
     @classmethod
-    def of(cls, number: int, frame: NDArray, box: Box, kind: str = "counts") -> Self:
+    def of(cls, number: int, frame: NDArray, box: Size, kind: str = "counts") -> Self:
         frame = planes(frame[None], kind)[0]
         is_counted = kind == "counts" and len(frame) == 2
         return cls(number, shrink(frame, *box), int(frame.sum()) if is_counted else None)
@@ -42,11 +41,11 @@ class Shot(NamedTuple):
 
 @dataclass(frozen=True)
 class Reel:
-    size: Box
+    size: Size
     starts_us: NDArray[np.int64]
     ends_us: NDArray[np.int64]
     origin_us: int  # captions count from here
-    shots: Callable[[Iterable[int], Box], Iterator[Shot]]
+    shots: Callable[[Iterable[int], Size], Iterator[Shot]]
     pictures: Sequence[Picture] = ()
 
     def __len__(self) -> int:
@@ -56,7 +55,7 @@ class Reel:
 def reel_of_file(path: Path) -> Reel:
     """A frame file, whose frames are read one at a time."""
 
-    def shots(numbers: Iterable[int], box: Box) -> Iterator[Shot]:
+    def shots(numbers: Iterable[int], box: Size) -> Iterator[Shot]:
         with open_hdf5(path, _WAY_OUT) as file:
             frames = file["frames"]
             yield from (Shot.of(number, frames[number], box, kind) for number in numbers)
@@ -97,7 +96,7 @@ def selection_of_recording(
     recording: Recording,
     slicing: Slicing,
     limit: int,
-    tile: Callable[[Box, int], Box],
+    tile: Callable[[Size, int], Size],
     progress: Progress | None = None,
 ) -> Reel:
     """A reel that holds only the frames `spread(len(reel), limit)`.
@@ -121,7 +120,7 @@ def _first_us(recording: Recording) -> int:
 class _Picker(Sink):
     """A sink for framing that keeps an even selection and lets the other frames go."""
 
-    def __init__(self, limit: int, tile: Callable[[Box, int], Box]) -> None:
+    def __init__(self, limit: int, tile: Callable[[Size, int], Size]) -> None:
         self._limit, self._tile = limit, tile
 
     def open(self, framing: Framing) -> AbstractContextManager[Self]:
@@ -135,5 +134,5 @@ class _Picker(Sink):
         if index in self._kept:
             self._kept[index] = Shot.of(index, frame, self._box)
 
-    def shots(self, numbers: Iterable[int], box: Box) -> Iterator[Shot]:
+    def shots(self, numbers: Iterable[int], box: Size) -> Iterator[Shot]:
         return (self._kept[number] for number in numbers)
