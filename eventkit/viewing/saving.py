@@ -17,11 +17,16 @@ VIDEO_CODECS = {".mp4": ("vp09", [cv2.VIDEOWRITER_PROP_CRF, 35]), ".mov": ("mp4v
 _MAX_JPEG_SIDE = 65_500
 
 
+def check_picture_name(path: Path, *, overwrite: bool) -> None:
+    if path.suffix.lower() not in SHEET_SUFFIXES:
+        raise EventkitError(f"{path} does not name a picture. End the name with .png or .jpg.")
+    check_writable(path, overwrite=overwrite)
+
+
 def save_picture(path: Path, picture: Picture, *, overwrite: bool = False) -> None:
     """Write an RGB picture as PNG or JPEG, as the name's ending says."""
+    check_picture_name(path, overwrite=overwrite)
     suffix = path.suffix.lower()
-    if suffix not in SHEET_SUFFIXES:
-        raise EventkitError(f"{path} does not name a picture. End the name with .png or .jpg.")
     if suffix != ".png" and max(picture.shape) > _MAX_JPEG_SIDE:
         raise EventkitError(f"{path}: this sheet is too long for JPEG. End the name with .png.")
     # Encoded in memory, since imwrite hides the cause of a failure.
