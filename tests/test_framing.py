@@ -162,3 +162,13 @@ def test_plain_h5py_reads_counts_of_any_width(peak, tmp_path):
         with FrameWriter(file, (2, *frame.shape)) as writer:
             writer.put(1, frame)
         assert not file["frames"][0].any() and np.array_equal(file["frames"][1], frame)
+
+
+@pytest.mark.parametrize("slicing", [{"frames": 2}, {"count": 150_000}])
+def test_crowded_frames_of_a_large_sensor_count_past_a_byte(slicing, threads):
+    threads(1)
+    x, y, t, p = wide(random_events(300_000, size=(640, 480)))
+    x[::3], y[::3] = 639, 479
+    events = ek.Events(x, y, np.arange(t.size), p, 640, 480)
+    stack = ek.to_frames(events, **slicing)
+    assert np.array_equal(stack.frames, count_frames(events, [0, 150_000], [150_000, 300_000]))
