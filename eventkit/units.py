@@ -1,7 +1,6 @@
 """Durations and sizes as people type and read them."""
 
 import re
-from decimal import Decimal
 
 from eventkit.errors import EventkitError
 from eventkit.limits import MAX_TIME_US
@@ -13,6 +12,8 @@ _DURATION = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*(\w*)
 
 def parse_duration(text: str) -> int:
     """Microseconds in `10ms`, `1.5 s`, `200us`, `2min` or `1h`. Only zero needs no unit."""
+    from decimal import Decimal  # not for `--help`
+
     match = _DURATION.fullmatch(text.casefold())
     if match and not match[2] and not Decimal(match[1]):
         return 0

@@ -1,6 +1,5 @@
 """Results on standard output; notes, errors and progress bars on standard error."""
 
-import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -30,20 +29,18 @@ def error(message: object) -> None:
     click.echo(f"Error: {message}", file=sys.stderr)
 
 
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-_NOTES = _Notes()
-
-
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Print eventkit's warnings as notes, and its errors and the system's without a traceback."""
+    import logging  # not for `--help`
+
+    def as_note(record: logging.LogRecord) -> bool:
+        note(record.getMessage())
+        return False
+
     log = logging.getLogger("eventkit")
     log.setLevel(logging.INFO)
-    log.addHandler(_NOTES)
+    log.addFilter(as_note)
     with warnings.catch_warnings():
         warnings.simplefilter("always", EventkitWarning)
         warnings.showwarning = lambda message, *_, **__: note(message)
@@ -54,7 +51,7 @@ def plain_messages() -> Iterator[None]:
         except (EventkitError, OSError) as problem:
             raise click.ClickException(str(problem)) from problem
         finally:
-            log.removeHandler(_NOTES)
+            log.removeFilter(as_note)
 
 
 @contextmanager

@@ -28,7 +28,8 @@ from eventkit.store.sample import check_version, open_hdf5, write_attributes
 from eventkit.store.small_objects import create_stack, hdf5_in_memory, write_plain
 from eventkit.threads import thread_count, thread_map
 
-QUEUED_BYTES, BYTES_WORTH_A_THREAD = 32 * 2**20, 2**17
+QUEUED_BYTES = 32 * 2**20
+TINY_BYTES = 2**15  # such a frame is packed sooner than it is trimmed or handed on
 MOST_CELLS_IN_MEMORY = 2**24
 
 
@@ -52,8 +53,9 @@ class FrameWriter(Sink):
     def put(self, index: int, frame: NDArray) -> None:
         """Store a (C, H, W) frame, which the caller is then free to reuse."""
         frame = np.ascontiguousarray(frame, self._dtype).reshape(self._frame_shape)
-        planes = shuffled(frame, trim=True)
-        if thread_count() == 1 or frame.nbytes < BYTES_WORTH_A_THREAD:
+        is_tiny = frame.nbytes < TINY_BYTES
+        planes = shuffled(frame, trim=not is_tiny)
+        if is_tiny or thread_count() == 1:
             self._write((index, planes))
             return
         self._queue.append((index, planes))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
@@ -123,7 +124,7 @@ def fetch(store: Path, place: np.void) -> tuple[NDArray, NDArray[np.int64], NDAr
 
     No file stays open and HDF5 is not involved, so threads and forked workers may call this.
     """
-    fields: tuple = place.item()  # at once, which is quicker than by name
+    fields: Any = place.item()  # at once, which is quicker than by name
     number, _, offsets, lengths, expected, shape, itemsize, kind, _, n_pictures, *_ = fields
     name, parts = shard_name(store, number), []
     try:
