@@ -24,6 +24,7 @@ NEED_AN_EXTRA = {
     TRAIN: "train",
     "vepar eval duke.run": "train",
     "vepar predict duke.run duke.store": "train",
+    "vepar ablate duke.store --study components": "train",
     "vepar export duke.run": "train,onnx",
     "eventkit info raw.bag": "ros",
     "eventkit info raw.mcap": "ros",
