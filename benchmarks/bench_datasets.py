@@ -32,9 +32,8 @@ def run(folder: Path, quick: bool) -> None:
         unit="samples/s",
         goal=10,
         rounds=2,
-        limit=("decoding alone", lambda: ek.open(recording).n_events),
-        why="The script reads with eventkit too, and decoding alone takes over a tenth of its "
-        "time. Cropping then decodes on one thread, and compresses and syncs what it writes.",
+        why="The script decodes with eventkit too. Cropping decodes on one thread, and about half "
+        "of its time goes to compressing, sealing and syncing the store, which the script skips.",
     )
     costs: dict[str, list[Cost]] = {"crop": [], "import": []}
     for samples in (100,) if quick else (1000, 10_000):

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import functional
 
-from benchmarks.harness import SHARED, compare
+from benchmarks.harness import SHARED, compare, preload_workers
 from eventkit.demo.figures import draw_dataset
 from eventkit.model_input import Move
 from eventkit.representations.rendered import render
@@ -68,7 +68,7 @@ def _last(batches: Iterable):
 
 def _race(name: str, store: Store, folder: Path, config: Config) -> None:
     orders = list(training_orders(len(store), config))
-    keys = [list(zip(*order, strict=True)) for order in orders]
+    keys = [list(zip(order.indices, order.moves, strict=True)) for order in orders]
 
     def ours() -> torch.Tensor:
         return torch.cat(_last(load_batches(store, orders, config, torch.device("cpu")))[:2], 1)
@@ -92,10 +92,13 @@ def _race(name: str, store: Store, folder: Path, config: Config) -> None:
         unit="samples/s",
         goal=3,
         rounds=2,
+        why="Both sides decode or copy, resize and shift six pictures for each sample, and "
+        "eventkit also verifies, inflates and renders the counts.",
     )
 
 
 def run(folder: Path, quick: bool) -> None:
+    preload_workers()
     name, store = _dataset(folder, quick)
-    for workers in (0, 2):
+    for workers in (0,) if quick else (0, 2):
         _race(name, store, folder, Config(epochs=1 if quick else EPOCHS, workers=workers))

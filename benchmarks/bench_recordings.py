@@ -3,6 +3,8 @@
 The peers' AEDAT 2 coordinates count as right whether mirrored or not.
 """
 
+import os
+import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
@@ -10,20 +12,50 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import lz4.frame
 import numpy as np
 
 import eventkit as ek
 from benchmarks import inputs, limits, peers
-from benchmarks.harness import compare, repeated
+from benchmarks.harness import Limit, compare, repeated
+from eventkit.formats.aedat4_container import Container
 from eventkit.slicing import shares
+
+SMALL_FILES = {
+    "DAT, 2,009 events": "dat_atis_ncars.dat",
+    "AEDAT 4, 50 events a packet": "aedat4_240x180_tactile_events_only.aedat4",
+}
+
+FILLING = (
+    "A third to a half of the time goes to filling fresh memory, which the peers pay too, and "
+    "eventkit also checks each event's order and coordinates."
+)
+UNPACKING = "LZ4 takes about 70% of the time, and the peers run it too."
+OPENING = (
+    "Python's cost for each file and each packet outweighs the decoding. eventkit also finds the "
+    "format from the bytes, and checks the events."
+)
+WRITING = (
+    "eventkit compresses the file, locks it and waits until the disk has it, which takes a few "
+    "milliseconds. The peers do none of that."
+)
+COUNTING = (
+    "Both sides run one compiled increment for each event into freshly zeroed memory, so the gain "
+    "is little more than the second core's."
+)
 
 
 def run(folder: Path, quick: bool) -> None:
     if not inputs.present():
         return
+    warnings.simplefilter("ignore", ek.EventkitWarning)
     for name, path in inputs.recordings(folder, 100_000 if quick else 30_000_000).items():
-        _reading(name, path)
-        file_to_frames(f"{name} to 5 frames in HDF5", path, 5, goal=3, rounds=3)
+        is_packed, title = name == "AEDAT 4", f"{name} to 5 frames in HDF5"
+        _reading(name, path, why=UNPACKING if is_packed else FILLING)
+        limit, why = (_unpacking(path, 0), UNPACKING) if is_packed else (None, WRITING)
+        file_to_frames(title, path, 5, goal=3, rounds=2, limit=limit, why=why)
+    for name, file in SMALL_FILES.items():
+        _reading(name, inputs.SPINNER.with_name(file), calls=1 if quick else 20, why=OPENING)
     for source in (inputs.SPINNER, inputs.DRIVING):
         events = inputs.repeated_events(source, 100_000 if quick else 10_000_000)
         for frames, goal in ((5, 2), (10 if quick else 300, 5)):
@@ -54,7 +86,15 @@ def same_events(ours: ek.Events, theirs: Any, mirrored: bool = False) -> bool:
     )
 
 
-def _reading(name: str, path: Path) -> None:
+def _unpacking(path: Path, written_bytes: int) -> Limit:
+    def unpack(place: tuple[int, int]) -> bytes:
+        with path.open("rb", buffering=0) as file:
+            return lz4.frame.decompress(os.pread(file.fileno(), *place))
+
+    return limits.codec(unpack, Container(path).packets[["size", "offset"]].tolist(), written_bytes)
+
+
+def _reading(name: str, path: Path, *, calls: int = 1, why: str) -> None:
     recording = ek.open(path)
     readers = dict(peers.READ)
     if recording.format != "aedat2":
@@ -62,16 +102,18 @@ def _reading(name: str, path: Path) -> None:
     if recording.format in ("evt2", "evt3", "dat"):
         readers["expelliarmus"] = partial(peers.expelliarmus_read, encoding=recording.format)
     size = recording.width, recording.height
+    bound = _unpacking if recording.format == "aedat4" else limits.reading
     compare(
         f"read {name}",
-        lambda: ek.read(path),
-        {peer: partial(read, path, size) for peer, read in readers.items()},
+        repeated(lambda: ek.read(path, size=size), calls),
+        {peer: repeated(partial(read, path, size), calls) for peer, read in readers.items()},
         agree=partial(same_events, mirrored=recording.format == "aedat2"),
-        amount=recording.n_events / 1e6,
+        amount=calls * recording.n_events / 1e6,
         unit="M events/s",
         goal=2,
         rounds=3,
-        limit=limits.reading(path, limits.EVENT_BYTES * recording.n_events),
+        limit=None if why == OPENING else bound(path, limits.EVENT_BYTES * recording.n_events),
+        why=why,
     )
 
 
@@ -121,7 +163,7 @@ def file_to_frames(title: str, path: Path, frames: int, **details: Any) -> None:
 
 def _can_frame(peer: str, frames: int, n_events: int) -> bool:
     """Whether it takes seconds and not minutes. eventcv scans all events for each frame."""
-    return n_events * frames <= 2e8 if peer == "eventcv" else peer != "tonic" or n_events <= 1e7
+    return n_events * frames <= 2e8 if peer == "eventcv" else peer != "tonic" or n_events <= 1e6
 
 
 def in_peer_form(events: ek.Events, names: Collection[str] = tuple(peers.FRAME)) -> dict[str, Any]:
@@ -145,7 +187,7 @@ def in_peer_form(events: ek.Events, names: Collection[str] = tuple(peers.FRAME))
 
 
 def memory_to_frames(
-    title: str, events: ek.Events, frames: int, *, calls: int = 1, **details: Any
+    title: str, events: ek.Events, frames: int, *, calls: int = 1, why: str = "", **details: Any
 ) -> None:
     size, edges = (events.width, events.height), ek.to_frames(events, frames=frames).edges_us
     names = [name for name in peers.FRAME if _can_frame(name, frames, len(events))]
@@ -161,5 +203,9 @@ def memory_to_frames(
         agree=_same_frames,
         amount=calls * len(events) / 1e6,
         unit="M events/s",
+        limit=limits.zeroing(5 * len(events), 8 * frames * size[0] * size[1])
+        if calls == 1
+        else None,
+        why=why or COUNTING,
         **details,
     )

@@ -32,7 +32,7 @@ SRGB = np.rint(
 
 def run(folder: Path, quick: bool) -> None:
     drawn = draw_crops(folder / "drawn", persons=2 if quick else 40)
-    build_speed(folder, drawn, 4 if quick else 2000)
+    build_speed(folder, drawn, 4 if quick else 2000, (True,) if quick else (False, True))
     read_speed(folder, drawn, 4 if quick else 1000)
     costs = []
     for tracklets, length in (
@@ -77,14 +77,14 @@ def duke_shaped(folder: Path, drawn: list[list[Path]], tracklets: int, length: i
     return root
 
 
-def build_speed(folder: Path, drawn: list[list[Path]], tracklets: int) -> None:
+def build_speed(folder: Path, drawn: list[list[Path]], tracklets: int, steadied: tuple) -> None:
     root = duke_shaped(folder, drawn, tracklets)
 
     def ours(steady: bool) -> int:
         store = simulate_dataset(root, folder / "ours.store", steady=steady, overwrite=True).store
         return store.describe()["n_events"]
 
-    for steady in (False, True):
+    for steady in steadied:
         compare(
             f"folder to store, {'steadied' if steady else 'not steadied'}",
             partial(ours, steady),

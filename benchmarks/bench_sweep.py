@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,23 @@ import numpy as np
 
 import eventkit as ek
 from benchmarks import peers, scenes
-from benchmarks.bench_recordings import edges_of, file_to_frames, memory_to_frames, same_files
-from benchmarks.harness import EVENTKIT, Process, compare
+from benchmarks.bench_recordings import (
+    WRITING,
+    edges_of,
+    file_to_frames,
+    memory_to_frames,
+    same_files,
+)
+from benchmarks.harness import EVENTKIT, Process, compare, preload_workers
 
 FEW, MILLION, MANY = 5000, 1_000_000, 100_000_000
 TINY, DAVIS, VGA, HD = (34, 34), (346, 260), (640, 480), (1280, 720)
 SCRIPT = sys.executable, "-P", peers.__file__
+
+CALLING = "The counting takes about 3 microseconds, and the rest of the call is Python's overhead."
+ZEROING = "Nearly all the time goes to zeroing the frames, and tonic's are int16, half the size."
+CHUNKING = "Python makes, compresses and writes each frame by itself, in about 25 microseconds."
+STARTING = "Importing numba takes about half a second, and eventcv, in Rust, has no such cost."
 
 
 class Case(NamedTuple):
@@ -51,15 +62,20 @@ class Case(NamedTuple):
         return path
 
     @property
+    def calls(self) -> int:
+        """So many are timed at once."""
+        return 50 if self.n_events == FEW and self.size == TINY else 1
+
+    @property
     def rounds(self) -> int:
         cells = self.frames * self.size[0] * self.size[1]
         return 1 if self.n_events == MANY or cells > 10**8 else 5
 
 
 IN_MEMORY = [
-    Case(FEW, TINY, 5),
+    Case(FEW, TINY, 5, why=CALLING),
     Case(FEW, TINY, 300),
-    Case(FEW, HD, 5, "sparse"),
+    Case(FEW, HD, 5, "sparse", why=ZEROING),
     Case(MILLION, DAVIS, 5),
     Case(MILLION, VGA, 5, "hot pixels"),
     Case(MILLION, DAVIS, 300, "sparse"),
@@ -72,8 +88,8 @@ FROM_A_FILE = [
     Case(FEW, TINY, 5),
     Case(MILLION, DAVIS, 5, "hot pixels"),
     Case(MILLION, HD, 300, "sparse"),
-    Case(MILLION, TINY, 10_000),
-    Case(MILLION, DAVIS, 10_000, "sparse"),
+    Case(MILLION, TINY, 10_000, why=CHUNKING),
+    Case(MILLION, (128, 128), 10_000, "sparse"),
     Case(MANY, HD, 300),
 ]
 AS_A_COMMAND = [
@@ -88,37 +104,36 @@ def run(folder: Path, quick: bool) -> None:
         return [cases[-1].shrunk()] if quick else cases
 
     for case in chosen(IN_MEMORY):
-        details = {"calls": 50 if case.n_events == FEW else 1, "rounds": max(case.rounds, 2)}
+        details = {"calls": case.calls, "rounds": max(case.rounds, 2)}
         title = f"to_frames: {case}"
         memory_to_frames(title, case.events(), case.frames, goal=2, why=case.why, **details)
     for case in chosen(FROM_A_FILE):
         title, path = f"write_frames: {case}", case.file(folder)
-        file_to_frames(title, path, case.frames, goal=2, rounds=case.rounds, why=case.why)
+        file_to_frames(
+            title, path, case.frames, goal=2, rounds=case.rounds, why=case.why or WRITING
+        )
     for case in chosen(AS_A_COMMAND):
-        _command(case, folder)
+        _command(case, folder, ["eventcv"] if quick else peers.READ)
     paths = scenes.write_digits(folder / "digits", 20 if quick else 5000)
     os.sync()
     _small_files(folder, paths)
     _loaders(folder, paths, (0,) if quick else (0, 2))
 
 
-def _command(case: Case, folder: Path) -> None:
+def _command(case: Case, folder: Path, names: Iterable[str]) -> None:
     path, ours, theirs = case.file(folder), folder / "ours.h5", folder / "peer.h5"
     settings = json.dumps(case.size), json.dumps(edges_of(ek.open(path), case.frames).tolist())
     line = EVENTKIT, "frame", path, "--frames", case.frames, "-o", ours, "--overwrite"
     compare(
         f"eventkit frame: {case}",
         Process(line, folder, ours),
-        {
-            name: Process((*SCRIPT, name, path, theirs, *settings), folder, theirs)
-            for name in peers.READ
-        },
+        {name: Process((*SCRIPT, name, path, theirs, *settings), folder, theirs) for name in names},
         agree=same_files,
         amount=case.n_events / 1e6,
         unit="M events/s",
         goal=2,
         rounds=min(case.rounds, 3),
-        why=case.why,
+        why=STARTING,
     )
 
 
@@ -136,6 +151,9 @@ def _small_files(folder: Path, paths: list[Path]) -> None:
         unit="files/s",
         goal=2,
         rounds=1,
+        why="Importing numba in the command and in its workers takes half of the script's whole "
+        "time, and each file is a compressed one with attributes. `eventkit import` is the quick "
+        "way: it puts the files in one store.",
     )
 
 
@@ -167,6 +185,8 @@ def _loaders(folder: Path, paths: list[Path], worker_counts: tuple[int, ...]) ->
     """Workers persist, so starting them is in no side's time."""
     from torch.utils.data import DataLoader
 
+    preload_workers()
+
     def epoch(dataset: object, workers: int) -> Callable[[], np.ndarray]:
         loader = DataLoader(dataset, 64, num_workers=workers, persistent_workers=workers > 0)
         return lambda: sum(frames.numpy().sum(0) for frames, _ in loader)
@@ -186,4 +206,6 @@ def _loaders(folder: Path, paths: list[Path], worker_counts: tuple[int, ...]) ->
                 unit="samples/s",
                 goal=2,
                 rounds=2,
+                why="The numpy script is five lines that know the format and the sensor and check "
+                "nothing. For so few events, Python's cost for each call is most of either time.",
             )

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import multiprocessing
 import os
 import re
 import subprocess
@@ -112,6 +113,11 @@ def repeated(job: Job, calls: int) -> Job:
         return job()
 
     return run
+
+
+def preload_workers() -> None:
+    """Have DataLoader workers start with torch imported, which takes each of them seconds."""
+    multiprocessing.set_forkserver_preload(["torch", "torchvision", "eventkit.model_input"])
 
 
 def record(title: str, value: float, unit: str, **details: Any) -> None:

@@ -12,7 +12,7 @@ from benchmarks.harness import Limit
 from eventkit.threads import core_count, thread_map
 
 EVENT_BYTES = 13  # in `Events`
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES, PAGE_BYTES = 1 << 19, 1 << 12
 
 
 def memory(read_bytes: int, written_bytes: int) -> Limit:
@@ -22,6 +22,19 @@ def memory(read_bytes: int, written_bytes: int) -> Limit:
     def job() -> np.ndarray:
         thread_map(lambda part: source[part].max(initial=0), _parts(read_bytes))
         return _filled(written_bytes)
+
+    return "memory", job
+
+
+def zeroing(read_bytes: int, zeroed_bytes: int) -> Limit:
+    """Read so many bytes of memory, and have the system supply so many of zeros."""
+    _, read = memory(read_bytes, 0)
+
+    def job() -> np.ndarray:
+        read()
+        zeros = np.zeros(zeroed_bytes, np.uint8)
+        thread_map(lambda part: zeros[part][::PAGE_BYTES].fill(0), _parts(zeroed_bytes))
+        return zeros
 
     return "memory", job
 

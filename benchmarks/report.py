@@ -16,7 +16,11 @@ from eventkit.threads import core_count
 
 PAGE, RESULTS, CHART = "benchmarks.md", "benchmarks.json", "benchmarks.svg"
 MARK = "<!-- `make bench` writes everything below. -->"
-COLOURS = {"met": "#2a7f62", "at the limit": "#3b6fb6", "short": "#d1602b"}
+STYLES = {
+    "met": ("meets its goal (2x to 10x)", "#2a7f62", "o"),
+    "at the limit": ("at a limit", "#3b6fb6", "s"),
+    "short": ("short of its goal", "#d1602b", "v"),
+}
 
 
 @dataclass(frozen=True)
@@ -119,16 +123,17 @@ def draw(results: dict[str, Result], path: Path) -> None:
     ]
     chart = Figure(figsize=(8, 1.5 + 0.35 * len(raced)), layout="constrained")
     axes = chart.subplots(subplot_kw={"xscale": "log", "xlabel": "times the fastest peer's speed"})
-    for (verdict, colour), marker in zip(COLOURS.items(), "osv", strict=True):
+    for verdict, (label, colour, marker) in STYLES.items():
         chosen = np.reshape([(row.ratio, y) for row, y in dots if row.verdict == verdict], (-1, 2))
-        axes.scatter(*chosen.T, s=18, color=colour, marker=marker, label=verdict, zorder=2)
+        axes.scatter(*chosen.T, s=18, color=colour, marker=marker, label=label, zorder=2)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.axvline(2, color="grey", linewidth=0.8, linestyle="--")
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
-    axes.set_yticks(range(len(raced)), list(raced))
-    axes.invert_yaxis()
-    axes.grid(axis="y", color="0.92")
+    axes.set_yticks(range(len(raced)), [name.replace("_", " ") for name in raced])
+    for line in range(0, len(raced), 2):
+        axes.axhspan(line - 0.5, line + 0.5, color="0.95", zorder=0)
+    axes.set_ylim(max(len(raced), 1) - 0.5, -0.5)
     chart.legend(loc="outside upper right", ncols=3, frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": CHART}):
         chart.savefig(path, metadata={"Date": None, "Creator": None})
