@@ -26,7 +26,7 @@ Rows = tuple[NDArray[np.int64], NDArray[np.int64]]  # each frame's first row, an
 class ToFrame:
     """Counts, (T, P, H, W) int32, cut in one of four ways at tonic's edges.
 
-    With `n_time_bins` and `n_event_bins` and no overlap, the last frame takes the rest. With
+    With `n_time_bins` and `n_event_bins`, the last frame takes the rest. With
     `time_window` and `event_count`, what is left gets a frame if `include_incomplete` is set.
     """
 
@@ -101,7 +101,7 @@ class ToFrame:
             size = max(int(t.size // self.n_event_bins * (1 + self.overlap)), 1)
             firsts = np.arange(self.n_event_bins) * max(int(size * (1 - self.overlap)), 1)
             firsts, stops = np.minimum(firsts, t.size), np.minimum(firsts + size, t.size)
-        if not self.overlap:
+        if self.overlap >= 0:  # a negative one asks for gaps
             stops[-1] = t.size
         return firsts, stops
 

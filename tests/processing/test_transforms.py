@@ -97,11 +97,18 @@ def test_the_result_is_tonics(case, real):
 
 
 @pytest.mark.parametrize("way", ["n_time_bins", "n_event_bins"])
-@pytest.mark.parametrize("overlap", [0, 0.25])
-def test_bins_are_tonics_but_the_last_takes_the_rest(way, overlap, real):
-    mine, theirs = both("ToFrame", SIZE, overlap=overlap, **{way: 7})
+@pytest.mark.parametrize("overlap", [0, 0.1, 0.25, 0.5, 0.9])
+@pytest.mark.parametrize("bins", [2, 7])
+def test_bins_are_tonics_but_the_last_takes_the_rest(way, overlap, bins, real):
+    mine, theirs = both("ToFrame", SIZE, overlap=overlap, **{way: bins})
     np.testing.assert_array_equal(mine(real)[:-1], theirs(real)[:-1])
-    assert mine(real).sum() == (theirs(real).sum() if overlap else len(real))
+    assert (mine(real)[-1] >= theirs(real)[-1]).all()
+    assert overlap or mine(real).sum() == len(real)
+
+    row = np.arange(200)  # each event has a pixel of its own
+    events = ours.to_array(ek.Events(row, 0 * row, 37 * row, 0 * row))
+    frames = ours.ToFrame((200, 1, 2), overlap=overlap, **{way: bins})(events)[:, 0, 0]
+    assert frames.any(0).all()
 
 
 def test_voxels_are_tonics_but_the_last_bin_keeps_its_weight(real):
