@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from eventkit.errors import EventkitError
@@ -87,7 +87,7 @@ def read_table(
     A row that holds one of `usual_headers` is preferred as the header. A table of numbers may do
     without one if its columns are `unnamed`'s.
     """
-    rows = read_rows(path)
+    rows = _with_decimal_commas(read_rows(path))
     if unnamed and (bare := _without_header(rows, set(map(plain, usual_headers)))):
         widest = max(len(cells) for _, cells in bare)
         header = (0, [*unnamed, *[""] * widest][:widest])
@@ -100,6 +100,23 @@ def read_table(
     if not body:
         raise EventkitError(f"{path} has no rows below its header on line {header[0]}.")
     return Table(path, _columns(path, header, body), tuple(line for line, _ in body))
+
+
+def _with_decimal_commas(rows: list[Row]) -> list[Row]:
+    """One column of numbers such as `0,04`, which has no other delimiter to show that it is one.
+
+    Its header has one cell. Without a header, the whole parts repeat, as no count or time would.
+    """
+    titles = list(takewhile(lambda row: number(row[1][0]) is None, rows))
+    body = rows[len(titles) :]
+    joined = [(line, [",".join(cells)]) for line, cells in body]
+    if not all(re.fullmatch(r"[-+]?\d+(,\d+)?", cells[0]) for _, cells in joined):
+        return rows
+    if titles and not titles[-1][1][0].startswith("#"):
+        is_one_column = len(titles[-1][1]) == 1
+    else:
+        is_one_column = len({cells[0] for _, cells in body}) < len(body)
+    return titles + joined if is_one_column else rows
 
 
 def _without_header(rows: list[Row], usual: set[str]) -> list[Row]:

@@ -179,11 +179,18 @@ class TextTable(Reader):
         )[0]
         text, names = decoded(line), self.dialect.names
         cells = split(text, self.dialect.separator)
-        if cells == names or not cells or line.startswith(codecs.BOM_UTF8 + b"#"):
+        if cells[: len(names)] == names or not cells or line.startswith(codecs.BOM_UTF8 + b"#"):
             return at + len(line)
         if block.unended and column >= len(cells) - 1 and len(cells) <= len(names):
             self.note_cut("inside its last line")
             return block.end
+        padded = split(f"{text}{self.dialect.separator}end", self.dialect.separator)[:-1]
+        if empty := [
+            k for k, cell in enumerate(padded[: len(names)]) if not cell and self.kinds[k]
+        ]:
+            name = f" ({names[empty[0]]})" if names[empty[0]] else ""
+            problem = f"column {empty[0] + 1}{name} is empty: {text[:80]!r}"
+            raise self._error(block, at, f"{problem}. Fill it in, or remove the line.")
         problem = (
             f"it has {counted(len(cells), 'cell')}, not {len(names)}"
             if len(cells) != len(names)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from eventkit.errors import UnknownFormat
 from eventkit.formats.table_meaning import POLARITY_WORDS, ROLES, role_in, unit_in
 from eventkit.formats.text_parser import PADDING
 
@@ -23,6 +24,7 @@ _SIZES = (
     r"\b(?:geometry|resolution|size)\W{1,4}(?P<w>\d{1,18}) ?[x,] ?(?P<h>\d{1,18})\b",
     r"\bx@(?P<w>\d{1,18}).*\by@(?P<h>\d{1,18})",  # faery's header
 )
+_THREE_NUMBERS = re.compile(r"[-+.\d]+([\s,;|]+[-+.\d]+){2}[\s,;|]*")
 _BARE_SIZE = re.compile(r'[#%\s"]*(\d{1,18})[\s,;|x"]+(\d{1,18})[\s,;|"]*')
 
 
@@ -94,7 +96,7 @@ def sniff(head: bytes) -> Dialect | None:
         for line in body[-LINES_JUDGED:]
         if (separator == " " or separator in line.text)
         and _is_row(cells := split(line.text, separator))
-        and (separator != "\t" or all(cells[1:]) or not all(map(is_number, filter(None, cells))))
+        and (separator != "\t" or _has_tabbed_cells(cells, body))
     )
     if not votes:
         return _without_rows(lines, body)
@@ -119,7 +121,19 @@ def sniff(head: bytes) -> Dialect | None:
         return None
     if lines[0].text.startswith("#!events.txt") and not header:  # v2e
         names[:4] = ["t_s", "x", "y", "p"]
+    if not any(map(role_in, names[width:])) and all(
+        line.text.count(separator) < width for line in below[:LINES_JUDGED]
+    ):
+        names = names[:width]  # the last columns are empty, and their separators were left out
     return _dialect(separator, names, rows, above, header, first.start)
+
+
+def _has_tabbed_cells(cells: list[str], body: list[Line]) -> bool:
+    """Runs of tabs between numbers only line them up, unless a header names the empty cells."""
+    if all(cells[1:]) or not all(map(is_number, filter(None, cells))):
+        return True
+    names = split(body[0].text, "\t")
+    return len(names) == len(cells) and all(names[1:])
 
 
 def _is_row(cells: list[str]) -> bool:
@@ -154,13 +168,18 @@ def _header(above: list[Line], separator: str, width: int) -> tuple[Line | None,
 
 
 def _without_rows(lines: list[Line], body: list[Line]) -> Dialect | None:
-    """A header of events, with no more below it than one line that may be cut or flawed."""
-    for line in body[-2:] or lines[-1:]:
+    """A header of events with no sound row below it. The parser says what is wrong with those."""
+    for line in body[:LINES_JUDGED] or lines[-1:]:
         for separator in SEPARATORS:
             names = _names(line, separator)
             if _roles(names) == len(ROLES) and len(names) <= len(ROLES) + 2:
                 above = lines[: lines.index(line) + 1]
                 return _dialect(separator, names, [], above, line, line.end)
+    if len(body) > 1 and all(_THREE_NUMBERS.fullmatch(line.text) for line in body):
+        raise UnknownFormat(
+            f"its rows, such as {body[0].text[:80]!r}, hold three numbers, and an event needs "
+            "four. Export the table again with x, y, t and p."
+        )
     return None
 
 

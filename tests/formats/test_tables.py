@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import eventkit as ek
+from eventkit.tables import read_table
 from eventkit.transforms import to_array
 from tests.encoders import random_events, wide
 
@@ -27,6 +28,12 @@ DIALECTS = {
     "nanoseconds": ("t_ns,x,y,p", "{t}000,{x},{y},{sign}"),
     "spreadsheet": ("\ufeffMy take;;;\r\n\r\nx;y;time [s];p\r", "{x};{y};{s},{us:06};{truth}\r"),
     "words": ("# comment\nt_us, x, y, p", "{t}, {x}, {y}, {word}\n"),
+    "trailing separator": ("t_us;x;y;p;", "{t};{x};{y};{p};"),
+    "trailing, unnamed": ("", "{t},{x},{y},{p},"),
+    "empty column": ("t_us,x,y,p,note", "{t},{x},{y},{p},"),
+    "empty column, left out": ("t_us,x,y,p,note", "{t},{x},{y},{p}"),
+    "empty column in tabs": ("t_us\tx\tnote\ty\tp", "{t}\t{x}\t\t{y}\t{p}"),
+    "aligned by tabs": ("t_us\tx\ty\tp", "{t}\t{x}\t\t{y}\t{p}"),
     "quoted": ('"t_us","x","y","p"', '"{t}","{x}.0","{y}.0","{p}"'),
 }
 
@@ -78,6 +85,9 @@ def test_options_say_what_a_file_cannot(saved):
     [
         (b"t_us,x,y,p\n1,1,1,0\n2,1,1,1\n3,1,1,2\n", "0, 1, 2"),
         (b"t_us,x,y,p\n1,1,1,0\n2,one,1,1\n3,1,1,0\n", "line 3"),
+        (b"t_us,x,y,p\n1,1,1,\n2,1,1,\n3,1,1,\n", r"line 2: column 4 \(p\) is empty"),
+        (b"t_us;x;y;p\n1;1;1;0\n2;;1;1\n3;1;1;0\n", r"line 3: column 2 \(x\) is empty"),
+        (b"1,1,1,\n2,1,1,\n3,1,1,\n", "three numbers"),
     ],
 )
 def test_bad_text_is_named(text, message, saved):
@@ -151,3 +161,18 @@ def test_a_spreadsheets_error_is_not_taken_for_a_comment(cell, saved):
     assert len(ek.read(saved(text.format("#NOTE 2").encode()))) == 3
     with pytest.raises(ek.EventkitError, match="line 3"):
         ek.read(saved(text.format(cell).encode()))
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("t_s\n0\n0,5\n1,04\n", {"t_s": ("0", "0,5", "1,04")}),
+        ("Take 3\nt_ms\n40,1\n80,2\n", {"t_ms": ("40,1", "80,2")}),
+        ("0,04\n0,08\n1\n", {"a": ("0,04", "0,08", "1")}),
+        ("10,15\n20,25\n", {"a": ("10", "20"), "b": ("15", "25")}),
+        ("id,hat\n1,0\n1,1\n", {"id": ("1", "1"), "hat": ("0", "1")}),
+    ],
+)
+def test_one_column_with_decimal_commas_is_told_from_two(text, columns, saved):
+    table = read_table(saved(text.encode()), usual_headers=("t_s", "t_ms"), unnamed=("a", "b"))
+    assert table.columns == columns
