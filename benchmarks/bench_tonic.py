@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 import eventkit as ek
-from benchmarks import inputs
+from benchmarks import inputs, limits
 from benchmarks.harness import compare, repeated
 from eventkit import transforms
 
 LOOPS_IN_PYTHON = ("Denoise", "RefractoryPeriod", "Decimation")
+MOST_FOR_LOOPS = 500_000  # tonic takes three seconds for a million
 
 
 def run(folder: Path, quick: bool) -> None:
@@ -25,7 +26,7 @@ def run(folder: Path, quick: bool) -> None:
 
     for events, calls in inputs.small_and_large(quick):
         # tonic's voxel grid is right only with signed polarities.
-        array = transforms.to_array(
+        whole = transforms.to_array(
             events, np.dtype([("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "i1")])
         )
         for goal, name, *arguments in _cases(events):
@@ -34,15 +35,17 @@ def run(folder: Path, quick: bool) -> None:
             )
             is_slow = name in LOOPS_IN_PYTHON
             times = max(calls // 10, 1) if is_slow else calls
+            array = whole[:MOST_FOR_LOOPS] if is_slow else whole
             compare(
-                f"{name}, {len(events):,} events",
+                f"{name}, {len(array):,} events",
                 repeated(partial(ours, array), times),
                 {"tonic": repeated(partial(theirs, array.copy()), times)},
                 agree=partial(_alike, exact=goal == 10),
-                amount=times * len(events) / 1e6,
+                amount=times * len(array) / 1e6,
                 unit="M events/s",
                 goal=goal,
-                rounds=1 if is_slow and calls == 1 else 3,
+                rounds=3 if calls == 1 else 7,
+                limit=limits.memory(array.nbytes, ours(array).nbytes) if calls == 1 else None,
             )
     _loaders(folder, 64 if quick else 1000)
 

@@ -53,7 +53,7 @@ def derive(
     if isinstance(source, Events):
         parts = list(step(source, **settings))
         columns = parts[0] if len(parts) == 1 else Columns.join(parts)
-        return source.trusted(columns, *(size or (source.width, source.height)))
+        return source.owning(columns, *(size or (source.width, source.height)))
     check_source(source)
     return Derived(source, name, step, size or (source.width, source.height), settings)
 

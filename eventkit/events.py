@@ -77,14 +77,19 @@ class Events:
     @classmethod
     def trusted(cls, columns: Columns, width: int, height: int) -> Self:
         """Wrap columns with no copy and no check. The caller vouches for every rule above."""
+        return cls.owning(columns.take(slice(None)), width, height)
+
+    @classmethod
+    def owning(cls, columns: Columns, width: int, height: int) -> Self:
+        """`trusted`, for columns that nobody will write to again. It spares four views."""
         events = cls.__new__(cls)
         events._adopt(columns, width, height)
         return events
 
     def _adopt(self, columns: Columns, width: int, height: int) -> None:
-        self._columns, self._width, self._height = columns.take(slice(None)), width, height
-        for view in self._columns:
-            view.setflags(write=False)
+        self._columns, self._width, self._height = columns, width, height
+        for column in columns:
+            column.setflags(False)  # type: ignore[call-arg]  # naming it `write` is slower
 
     @property
     def columns(self) -> Columns:
@@ -121,7 +126,7 @@ class Events:
         return self[first:last]
 
     def __len__(self) -> int:
-        return self._columns.size
+        return len(self._columns[2])
 
     def __getitem__(self, rows: slice | ArrayLike) -> "Events":
         """Select by slice, boolean mask or rising indices."""

@@ -11,7 +11,7 @@ from eventkit.events import Columns, Events
 from eventkit.filters.parts import cut_out, inside
 from eventkit.limits import MAX_SENSOR_SIDE
 from eventkit.recording import Recording
-from eventkit.rows import selected
+from eventkit.rows import mapped, selected
 
 
 def flip_x(source: Source) -> Source:
@@ -43,15 +43,18 @@ def jitter_space(source: Source, std: float, *, seed: Seed) -> Source:
 
 
 def _flipped_x(source: Events | Recording) -> Iterator[Columns]:
-    return (Columns(source.width - 1 - x, y, t, p) for x, y, t, p in chunks_of(source))
+    for x, y, t, p in chunks_of(source):
+        yield Columns(mapped(np.subtract, source.width - 1, x), y, t, p)
 
 
 def _flipped_y(source: Events | Recording) -> Iterator[Columns]:
-    return (Columns(x, source.height - 1 - y, t, p) for x, y, t, p in chunks_of(source))
+    for x, y, t, p in chunks_of(source):
+        yield Columns(x, mapped(np.subtract, source.height - 1, y), t, p)
 
 
 def _flipped_polarity(source: Events | Recording) -> Iterator[Columns]:
-    return (Columns(x, y, t, p ^ np.uint8(1)) for x, y, t, p in chunks_of(source))
+    for x, y, t, p in chunks_of(source):
+        yield Columns(x, y, t, mapped(np.bitwise_xor, p, 1))
 
 
 def _shifted(source: Events | Recording, right: int, down: int) -> Iterator[Columns]:

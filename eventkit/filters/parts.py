@@ -13,7 +13,7 @@ from eventkit.kernel import kernel
 from eventkit.limits import MAX_SENSOR_SIDE, MAX_TIME_US
 from eventkit.options import POLARITIES
 from eventkit.recording import Recording
-from eventkit.rows import rowwise, selected
+from eventkit.rows import mapped, rowwise, selected
 
 
 def crop(source: Source, x: int, y: int, width: int, height: int) -> Source:
@@ -51,7 +51,7 @@ def downsample(source: Source, factor: int) -> Source:
 
 
 def inside(x: NDArray, y: NDArray, box: tuple[int, int, int, int]) -> NDArray[np.bool_]:
-    """Which points lie in a box (x, y, width, height). The arrays may be of any type."""
+    """Which points lie in a box (x, y, width, height)."""
     keep = np.empty(x.size, np.bool_)
     rowwise(_inside, x, y, *box, keep)
     return keep
@@ -59,13 +59,7 @@ def inside(x: NDArray, y: NDArray, box: tuple[int, int, int, int]) -> NDArray[np
 
 def cut_out(chunk: Columns, box: tuple[int, int, int, int]) -> Columns:
     """The events in a box, counted from its corner, which may lie off the sensor."""
-    kept = selected(chunk, inside(chunk.x, chunk.y, box))
-    left, top = np.uint16(box[0] % 2**16), np.uint16(box[1] % 2**16)
-    if kept is chunk:
-        return Columns(chunk.x - left, chunk.y - top, chunk.t, chunk.p)
-    np.subtract(kept.x, left, kept.x)
-    np.subtract(kept.y, top, kept.y)
-    return kept
+    return selected(chunk, inside(chunk.x, chunk.y, box), box[:2])
 
 
 def _cropped(source: Events | Recording, box: tuple[int, int, int, int]) -> Iterator[Columns]:
@@ -75,7 +69,7 @@ def _cropped(source: Events | Recording, box: tuple[int, int, int, int]) -> Iter
 def _of_polarity(source: Events | Recording, polarity: str) -> Iterator[Columns]:
     for chunk in chunks_of(source):
         is_on = chunk.p.view(np.bool_)
-        yield selected(chunk, is_on if polarity == "on" else ~is_on)
+        yield selected(chunk, is_on if polarity == "on" else mapped(np.logical_not, is_on))
 
 
 def _between(source: Events | Recording, start_us: int, end_us: int) -> Iterator[Columns]:
@@ -87,7 +81,7 @@ def _between(source: Events | Recording, start_us: int, end_us: int) -> Iterator
 
 def _coarser(source: Events | Recording, factor: int) -> Iterator[Columns]:
     for x, y, t, p in chunks_of(source):
-        yield Columns(x // np.uint16(factor), y // np.uint16(factor), t, p)
+        yield Columns(mapped(np.floor_divide, x, factor), mapped(np.floor_divide, y, factor), t, p)
 
 
 @kernel

@@ -18,7 +18,7 @@ Size = tuple[int, int]  # width, height
 
 @dataclass(frozen=True)
 class Representation(ABC):
-    """Tallies are whole numbers, so no result depends on how events are shared among threads."""
+    """Tallies are whole sums or maxima, so no result depends on how threads share the events."""
 
     kind: ClassVar[str]
     dtype: ClassVar[type] = np.int32
@@ -75,9 +75,17 @@ class Representation(ABC):
         return blank((length, self.channels, size[1], size[0]), self.dtype, self.ground)
 
     def frame(self, events: Columns, size: Size, start_us: int, end_us: int) -> NDArray:
-        tally = self.tally(size)
+        frame = self.blank_stack(1, size)[0]
+        self.draw(frame, events, start_us, end_us)
+        return frame
+
+    def draw(self, blank_frame: NDArray, events: Columns, start_us: int, end_us: int) -> None:
+        """Make a frame of `blank_stack` into that of these events, all at once."""
+        size = blank_frame.shape[2], blank_frame.shape[1]
+        tally = blank_frame if self.in_place else self.tally(size)
         self.add(tally, (events,), start_us, end_us)
-        return self.finish(tally, start_us, end_us)
+        if (frame := self.finish(tally, start_us, end_us)) is not blank_frame:
+            blank_frame[:] = frame
 
     def stack(self, events: Columns, size: Size, times: Cuts) -> NDArray:
         """The frames of a small sample, on this thread."""
@@ -87,11 +95,10 @@ class Representation(ABC):
 
     def fill(self, frames: NDArray, events: Columns, times: Cuts) -> None:
         """Make a blank stack into the frames at these times."""
-        size = frames.shape[3], frames.shape[2]
-        firsts, stops = events.t.searchsorted(times.starts), events.t.searchsorted(times.ends)
-        for k in np.flatnonzero(firsts < stops).tolist():
-            piece = events.take(slice(firsts[k], stops[k]))
-            frames[k] = self.frame(piece, size, int(times.starts[k]), int(times.ends[k]))
+        rows = np.array((*times, *map(events.t.searchsorted, times))).T.tolist()
+        for k, (start_us, end_us, first, stop) in enumerate(rows):
+            if first < stop:
+                self.draw(frames[k], events.take(slice(first, stop)), start_us, end_us)
 
 
 def blank(shape: tuple[int, ...], dtype: type, ground: int = 0) -> NDArray:

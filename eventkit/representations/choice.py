@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from eventkit.checks import check_choice
 from eventkit.errors import EventkitError
 from eventkit.representations.base import Representation
-from eventkit.representations.counts import Binary, Counts, Histogram
-from eventkit.representations.rendered import Rendered
+from eventkit.representations.counts import Counts, Histogram
+from eventkit.representations.rendered import Binary, Rendered
 from eventkit.representations.surfaces import Surface
 from eventkit.representations.voxels import Voxels
 

@@ -47,16 +47,6 @@ class Counts(Representation):
 
 
 @dataclass(frozen=True)
-class Binary(Counts):
-    """(2, H, W) uint8: 1 where a pixel had an OFF event, and where it had an ON event."""
-
-    kind, dtype = "binary", np.uint8
-
-    def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
-        return (tally > 0).view(np.uint8)
-
-
-@dataclass(frozen=True)
 class Histogram(Counts):
     """RVT's stacked histogram, (2 * bins, H, W) int32: the OFF bins in time order, then the ON.
 

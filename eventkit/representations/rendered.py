@@ -1,25 +1,43 @@
-"""Event frames as the flat colour pictures that the model takes."""
+"""Where events were: as marks, and as the flat colour pictures that the model takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eventkit.errors import EventkitError
+from eventkit.events import Columns
 from eventkit.kernel import kernel
-from eventkit.representations.counts import Counts
+from eventkit.representations.base import Representation
 
 # The palette of EventPAR's published frames, as RGB.
 GROUND = (255, 255, 255)
 ON = (220, 30, 30)
 OFF = (30, 30, 200)
 
+BLOCK = 512
+
 
 @dataclass(frozen=True)
-class Rendered(Counts):
+class Binary(Representation):
+    """(2, H, W) uint8: 1 where a pixel had an OFF event, and where it had an ON event."""
+
+    kind, dtype, tally_dtype = "binary", np.uint8, np.uint8
+
+    def add(self, tally: NDArray, pieces: Iterable[Columns], start_us: int, end_us: int) -> None:
+        for x, y, _, p in pieces:
+            _mark(x, y, p, tally)
+
+    def merge(self, tally: NDArray, other: NDArray) -> None:
+        tally |= other
+
+
+@dataclass(frozen=True)
+class Rendered(Binary):
     """(3, H, W) uint8 RGB: blue where a pixel had an OFF event, else red for ON, else white."""
 
-    kind, dtype, ground = "rendered", np.uint8, GROUND[0]
+    kind, ground = "rendered", GROUND[0]
 
     @property
     def channels(self) -> int:
@@ -29,18 +47,48 @@ class Rendered(Counts):
     def tally_channels(self) -> int:
         return 2
 
+    @property
+    def in_place(self) -> bool:
+        return False
+
     def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
-        return np.ascontiguousarray(render(tally[None])[0].transpose(2, 0, 1))
+        picture = np.empty((3, *tally.shape[1:]), np.uint8)
+        _paint_planes(tally.reshape(2, -1), picture.reshape(3, -1))
+        return picture
+
+
+@kernel
+def _mark(x: NDArray, y: NDArray, p: NDArray, marks: NDArray) -> None:
+    cells, plane, width = marks.reshape(-1), np.uint32(marks[0].size), np.uint32(marks.shape[2])
+    places = np.empty(BLOCK, np.uint32)  # worked out first, in a loop that vectorises
+    for start in range(0, x.size, BLOCK):
+        xs, ys, ps = x[start : start + BLOCK], y[start : start + BLOCK], p[start : start + BLOCK]
+        for i in range(xs.size):
+            places[i] = ps[i] * plane + ys[i] * width + xs[i]
+        for i in range(xs.size):
+            cells[places[i]] = 1
+
+
+@kernel
+def _shade(off: int, on: int, channel: int) -> np.uint8:
+    # Selects, not branches or a table: sparse events defeat prediction, and this form vectorises.
+    return np.uint8(OFF[channel] if off > 0 else ON[channel] if on > 0 else GROUND[channel])
 
 
 @kernel
 def _paint(off: NDArray, on: NDArray, out: NDArray) -> None:
-    # Selects, not branches or a table: sparse events defeat prediction, and this form vectorises.
     for i in range(off.size):
-        is_off, is_on = off[i] > 0, on[i] > 0
-        out[3 * i] = OFF[0] if is_off else ON[0] if is_on else GROUND[0]
-        out[3 * i + 1] = OFF[1] if is_off else ON[1] if is_on else GROUND[1]
-        out[3 * i + 2] = OFF[2] if is_off else ON[2] if is_on else GROUND[2]
+        is_off, is_on = off[i], on[i]
+        for channel in range(3):
+            out[3 * i + channel] = _shade(is_off, is_on, channel)
+
+
+@kernel
+def _paint_planes(marks: NDArray, planes: NDArray) -> None:
+    for i in range(marks.shape[1]):
+        is_off, is_on = marks[0, i], marks[1, i]
+        for channel in range(3):
+            planes[channel, i] = _shade(is_off, is_on, channel)
 
 
 def holds_counts(frames: NDArray) -> bool:

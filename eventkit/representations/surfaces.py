@@ -13,6 +13,8 @@ from eventkit.options import DEFAULT_TAU_US
 from eventkit.representations.base import Representation
 
 SHADES = 255
+BLOCK = 1 << 17
+FAINTEST = 1e-300  # processors are slow with the subnormal numbers further down
 
 
 @dataclass(frozen=True)
@@ -24,46 +26,71 @@ class Surface(Representation):
 
     tau_us: float = DEFAULT_TAU_US
 
-    kind, dtype, tally_dtype, timed = "surface", np.float32, np.int64, True
+    kind, dtype, tally_dtype, timed = "surface", np.float32, np.float32, True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tau_us", real("tau_us", self.tau_us, 1e-3))
 
     def add(self, tally: NDArray, pieces: Iterable[Columns], start_us: int, end_us: int) -> None:
         for piece in pieces:
-            stamp(*piece, tally, start_us)
+            stamp(tally, piece, end_us - 1, self.tau_us)
 
     def merge(self, tally: NDArray, other: NDArray) -> None:
         np.maximum(tally, other, out=tally)
-
-    def finish(self, tally: NDArray, start_us: int, end_us: int) -> NDArray:
-        surface = np.empty(tally.shape, np.float32)
-        fade(tally, end_us - 1 - start_us, self.tau_us, surface)
-        return surface
 
     @staticmethod
     def planes(frames: NDArray) -> NDArray:
         return np.ceil(frames * SHADES).astype(np.int32)
 
 
+def stamp(surface: NDArray, events: Columns, now_us: int, tau: float, later: float = 0.0) -> None:
+    """Raise a (P, H, W) surface to each event's exp(-age / tau), `later` us after `now_us`.
+
+    The cost follows the events and not the sensor. A maximum does not depend on their order.
+    """
+    size = min(events.size, BLOCK)
+    places, weights = np.empty(size, np.uint32), np.empty(size, surface.dtype)
+    for start in range(0, events.size, BLOCK):
+        block = events if events.size <= BLOCK else events.take(slice(start, start + BLOCK))
+        if block.size < size:
+            places, weights = places[: block.size], weights[: block.size]
+        _exponents(*block, surface.shape, now_us, later, 1 / tau, places, weights)
+        np.exp(weights, weights)  # numpy's vectorises, and numba's does not
+        _raise(surface, places, weights)
+
+
 @kernel
-def stamp(x: NDArray, y: NDArray, t: NDArray, p: NDArray, latest: NDArray, origin: int) -> None:
-    """Note each pixel's latest time, counted from 1 at `origin`, so that 0 means never."""
-    for i in range(x.size):
-        latest[p[i], y[i], x[i]] = t[i] - origin + 1
-
-
-def fade(latest: NDArray[np.int64], now: float, tau: float, out: NDArray) -> None:
-    """The surface at the time `now` since the stamps' origin."""
-    _exponents(latest.reshape(-1), now + 1.0, 1 / tau, out.reshape(-1))
-    np.exp(out, out=out)  # numpy's vectorises, and numba's does not
-    np.multiply(out, latest > 0, out=out)
+def fade(surface: NDArray, factor: float, out: NDArray) -> None:
+    before, after = surface.reshape(-1), out.reshape(-1)
+    for i in range(before.size):
+        after[i] = before[i] * factor if before[i] > FAINTEST else 0
 
 
 @kernel
-def _exponents(latest: NDArray, now: float, rate: float, out: NDArray) -> None:
-    for i in range(latest.size):
-        out[i] = (latest[i] - now) * rate if latest[i] else 0
+def _exponents(
+    x: NDArray,
+    y: NDArray,
+    t: NDArray,
+    p: NDArray,
+    shape: tuple[int, int, int],
+    now: int,
+    later: float,
+    rate: float,
+    places: NDArray,
+    out: NDArray,
+) -> None:
+    plane, width = np.uint32(shape[1] * shape[2]), np.uint32(shape[2])
+    for i in range(t.size):
+        places[i] = p[i] * plane + y[i] * width + x[i]
+    for i in range(t.size):
+        out[i] = (t[i] - now - later) * rate
+
+
+@kernel
+def _raise(surface: NDArray, places: NDArray, weights: NDArray) -> None:
+    cells = surface.reshape(-1)
+    for i in range(places.size):
+        cells[places[i]] = max(cells[places[i]], weights[i])
 
 
 @kernel

@@ -9,12 +9,14 @@ from eventkit.errors import EventkitError
 from eventkit.events import Columns, Events
 from eventkit.kernel import kernel
 from eventkit.limits import MAX_SENSOR_SIDE, MAX_TIME_US, check_sensor_size
-from eventkit.rows import in_time_order, parts_of, rowwise
+from eventkit.rows import in_time_order, is_short, parts_of, rowwise
 from eventkit.threads import thread_map
 
 FIELDS = frozenset("xytp")
 SensorSize = tuple[int, int, int]  # width, height, polarities
+Line = tuple[float, float]  # a factor and an offset
 
+GROUP = 64  # rows of a mask that are passed over at once if none is set
 SHORTEST_TO_ROUND = 10_000  # over such a span, fractions of t do not matter
 OFF_SENSOR, BROKEN_TIME, ODD_POLARITY, UNORDERED = 1, 2, 4, 8
 
@@ -59,31 +61,66 @@ def checked(events: NDArray) -> NDArray:
 
 
 def copied(events: NDArray) -> NDArray:
-    """numpy copies a structured array field by field, which takes several times as long."""
     events = checked(events)
-    out = np.empty_like(events)
-    rowwise(_copy, events, out)
-    return out
+    return events.copy() if is_short(events.size) else rewritten(events)
 
 
-def reversed_rows(events: NDArray) -> NDArray:
-    events = checked(events)
-    out = np.empty_like(events)
-    rowwise(_copy, events[::-1], out)
-    return out
+def rewritten(
+    events: NDArray,
+    keep: NDArray[np.bool_] | None = None,
+    *,
+    x: Line | None = None,
+    y: Line | None = None,
+    t: Line | None = None,
+    p: Line | None = None,
+    backwards: bool = False,
+) -> NDArray:
+    """A copy of `events[keep]`, made in one pass that also changes the fields given a `line`.
 
-
-def kept(events: NDArray, keep: NDArray[np.bool_]) -> NDArray:
-    """`events[keep]`."""
-    events, parts = checked(events), parts_of(keep.size)
-    sizes = [int(np.count_nonzero(keep[rows])) for rows in parts]
-    out = np.empty(sum(sizes), events.dtype)
-    if len(parts) == 1:
-        _keep(events, keep, out)
+    The new values are cut to whole numbers if the field holds those.
+    """
+    events = checked(events)[::-1] if backwards else checked(events)
+    if is_short(events.size):
+        out = np.empty(events.size if keep is None else np.count_nonzero(keep), events.dtype)
+        misfits = _rewrite(events, keep, out, x, y, t, p)
     else:
+        parts = [(events[r], None if keep is None else keep[r]) for r in parts_of(events.size)]
+        sizes = [len(rows) if mask is None else int(np.count_nonzero(mask)) for rows, mask in parts]
+        out = np.empty(sum(sizes), events.dtype)
         jobs = zip(parts, np.split(out, np.cumsum(sizes)[:-1]), strict=True)
-        thread_map(lambda job: _keep(events[job[0]], keep[job[0]], job[1]), jobs)
+        found = thread_map(lambda job: _rewrite(*job[0], job[1], x, y, t, p), jobs)
+        misfits = int(np.bitwise_or.reduce(found))
+    for bit, name in enumerate("xytp" if misfits else ""):
+        if misfits >> bit & 1 and out.dtype[name].kind != "f":
+            raise EventkitError(
+                f"the new values do not fit {out.dtype[name]}. "
+                "Check sensor_size, or widen the type."
+            )
     return out
+
+
+def line(factor: float, offset: float = 0) -> Line | None:
+    """`value * factor + offset`, in whole numbers if it can be, since those are exact."""
+    if factor % 1 or offset % 1:
+        return float(factor), float(offset)
+    return None if factor == 1 and not offset else (int(factor), int(offset))
+
+
+def extent(events: NDArray, name: str) -> tuple[float, float]:
+    """The least and greatest value of a field. There must be events."""
+    field = checked(events)[name]
+    if is_short(field.size):
+        return _extent(field)
+    lows, highs = zip(*thread_map(lambda r: _extent(field[r]), parts_of(field.size)), strict=True)
+    return min(lows), max(highs)
+
+
+def during(events: NDArray, first: float, last: float, *, wanted: bool = True) -> NDArray[np.bool_]:
+    """Which events have `first <= t <= last`, or with `wanted` off, which have not."""
+    events = checked(events)
+    keep = np.empty(events.size, np.bool_)
+    rowwise(_during, events, first, last, wanted, keep)
+    return keep
 
 
 def taken(events: NDArray, rows: NDArray[np.intp]) -> NDArray:
@@ -92,14 +129,14 @@ def taken(events: NDArray, rows: NDArray[np.intp]) -> NDArray:
     return events.view(f"V{events.itemsize}").take(rows).view(events.dtype)
 
 
-def rescale(field: NDArray, factor: float, offset: float = 0) -> None:
-    """`field * factor + offset` in place, cut to a whole number if the field holds those."""
-    number, wrapped = float if factor % 1 or offset % 1 else int, np.zeros(1, np.bool_)
-    rowwise(_rescale, field, number(factor), number(offset), wrapped)
-    if wrapped[0] and field.dtype.kind != "f":
-        raise EventkitError(
-            f"the new values do not fit {field.dtype}. Check sensor_size, or widen the type."
-        )
+def in_box(
+    events: NDArray, box: tuple[int, int, int, int], *, wanted: bool = True
+) -> NDArray[np.bool_]:
+    """The same for a box (x, y, width, height). Fields passed apart take three times as long."""
+    events = checked(events)
+    keep = np.empty(events.size, np.bool_)
+    rowwise(_in_box, events, box[0], box[1], box[0] + box[2], box[1] + box[3], wanted, keep)
+    return keep
 
 
 def unpacked(events: NDArray, sensor_size: tuple[int, ...] | None = None) -> Unpacked:
@@ -149,30 +186,89 @@ def to_array(events: Events | Columns, dtype: np.dtype | None = None) -> NDArray
 
 
 @kernel
-def _copy(events: NDArray, out: NDArray, _: int) -> None:
-    for i in range(events.size):
-        out[i] = events[i]
+def _rewrite(
+    events: NDArray,
+    keep: NDArray | None,
+    out: NDArray,
+    x: Line | None,
+    y: Line | None,
+    t: Line | None,
+    p: Line | None,
+) -> int:
+    """Returns a bit for each field that a value did not fit. numba compiles away what is None."""
+    done, size, misfits = np.uint64(0), np.uint64(out.size), 0
+    group = events.size + 1 if keep is None else GROUP
+    for start in range(0, events.size, group):
+        end = min(start + group, events.size)
+        if keep is not None and not _is_any(keep, start, end):
+            continue
+        for i in range(np.uint64(start), np.uint64(end)):
+            if keep is not None and done == size:
+                return misfits
+            # Each row is written and the next kept one overwrites it: no branch is mispredicted.
+            old, far = events[i], 0
+            out[done] = old
+            new = out[done]
+            if x is not None:
+                new["x"] = exact_x = old["x"] * x[0] + x[1]
+                far |= _is_far(new["x"], exact_x)
+            if y is not None:
+                new["y"] = exact_y = old["y"] * y[0] + y[1]
+                far |= _is_far(new["y"], exact_y) << 1
+            if t is not None:
+                new["t"] = exact_t = old["t"] * t[0] + t[1]
+                far |= _is_far(new["t"], exact_t) << 2
+            if p is not None:
+                new["p"] = old["p"] * p[0] + p[1]
+            step = 1 if keep is None else int(keep[i] != 0)
+            done, misfits = done + np.uint64(step), misfits | far & -step
+    return misfits
 
 
 @kernel
-def _rescale(field: NDArray, factor: float, offset: float, wrapped: NDArray, _: int) -> None:
-    far = False
+def _is_any(keep: NDArray, start: int, end: int) -> bool:
+    is_any = False
+    for i in range(np.uint64(start), np.uint64(end)):
+        is_any |= keep[i]
+    return is_any
+
+
+@kernel
+def _is_far(stored: float, exact: float) -> bool:
+    return (stored != exact) if isinstance(exact, int) else abs(stored - exact) >= 1
+
+
+@kernel
+def _extent(field: NDArray) -> tuple[float, float]:
+    low = high = field[0]
     for i in range(field.size):
-        value = field[i] * factor + offset
-        field[i] = value
-        far |= abs(field[i] - value) >= 1
-    if far:
-        wrapped[0] = True
+        low, high = min(low, field[i]), max(high, field[i])
+    return low, high
 
 
 @kernel
-def _keep(events: NDArray, keep: NDArray, out: NDArray) -> None:
-    # Every row is written and the next kept one overwrites it, so no branch is mispredicted.
-    i = done = np.uint64(0)
-    while done < np.uint64(out.size):
-        out[done] = events[i]
-        done += np.uint64(keep[i])
-        i += np.uint64(1)
+def _during(
+    events: NDArray, first: float, last: float, wanted: bool, keep: NDArray, _: int
+) -> None:
+    for i in range(events.size):
+        t = events[i]["t"]
+        keep[i] = ((t >= first) & (t <= last)) == wanted
+
+
+@kernel
+def _in_box(
+    events: NDArray,
+    left: int,
+    top: int,
+    right: int,
+    bottom: int,
+    wanted: bool,
+    keep: NDArray,
+    _: int,
+) -> None:
+    for i in range(events.size):
+        x, y = events[i]["x"], events[i]["y"]
+        keep[i] = ((x >= left) & (x < right) & (y >= top) & (y < bottom)) == wanted
 
 
 @kernel

@@ -8,10 +8,19 @@ from numpy.typing import NDArray
 from eventkit.augmentations.draws import all_but
 from eventkit.augmentations.dropping import MOST_NOISE_EVENTS, noise, random_box, random_stretch
 from eventkit.checks import whole
-from eventkit.filters.parts import inside
 from eventkit.rows import time_order
 from eventkit.transforms import chance
-from eventkit.transforms.arrays import SensorSize, checked, copied, kept, taken, to_array
+from eventkit.transforms.arrays import (
+    SensorSize,
+    checked,
+    copied,
+    during,
+    extent,
+    in_box,
+    rewritten,
+    taken,
+    to_array,
+)
 from eventkit.transforms.chance import Amount
 
 
@@ -26,7 +35,7 @@ class DropEvent:
 
     def __call__(self, events: NDArray) -> NDArray:
         dropped = int(chance.drawn(self.p) * len(events) + 0.5)
-        return kept(events, all_but(len(events), dropped, chance.seed()))
+        return rewritten(events, all_but(len(events), dropped, chance.seed()))
 
 
 @dataclass(frozen=True)
@@ -39,11 +48,11 @@ class DropEventByTime:
         chance.check_share("duration_ratio", self.duration_ratio)
 
     def __call__(self, events: NDArray) -> NDArray:
-        if not (t := np.ascontiguousarray(checked(events)["t"])).size:
+        if not len(events):
             return copied(events)
-        share = chance.drawn(self.duration_ratio)
-        start, end = random_stretch(int(t.min()), int(t.max()), share, chance.seed())
-        return kept(events, (t < start) | (t >= end))
+        share, (first, last) = chance.drawn(self.duration_ratio), extent(events, "t")
+        start, end = random_stretch(int(first), int(last), share, chance.seed())
+        return rewritten(events, during(events, start, end - 1, wanted=False))
 
 
 @dataclass(frozen=True)
@@ -59,8 +68,7 @@ class DropEventByArea:
     def __call__(self, events: NDArray) -> NDArray:
         (width, height), share = self.sensor_size[:2], chance.drawn(self.area_ratio)
         box = random_box((width, height), int(share * width), int(share * height), chance.seed())
-        events = checked(events)
-        return kept(events, ~inside(events["x"], events["y"], box))
+        return rewritten(events, in_box(events, box, wanted=False))
 
 
 @dataclass(frozen=True)
@@ -84,15 +92,16 @@ class UniformNoise:
     n: int | tuple[int, int]
 
     def __call__(self, events: NDArray) -> NDArray:
-        if not (t := checked(events)["t"]).size:
+        if not checked(events).size:
             return copied(events)
         count = whole("n", int(chance.drawn(self.n)), 0, MOST_NOISE_EVENTS)
         width, height, polarities = self.sensor_size
-        drawn = noise(count, (width, height), int(t.min()), int(t.max()), chance.seed())
+        first, last = extent(events, "t")
+        drawn = noise(count, (width, height), int(first), int(last), chance.seed())
         added = to_array(drawn, events.dtype)
         if polarities == 1:
             added["p"] = events["p"][0]
-        elif events.dtype["p"].kind in "if" and events["p"].min() < 0:
+        elif events.dtype["p"].kind in "if" and extent(events, "p")[0] < 0:
             added["p"] = 2 * added["p"] - 1
         as_bytes = [np.ascontiguousarray(part).view(np.uint8) for part in (events, added)]
         joined = np.concatenate(as_bytes).view(events.dtype)

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from eventkit.augmentations.draws import survivors
 from eventkit.checks import real, whole
-from eventkit.filters.noise import Rest, Support, on_pixels
+from eventkit.filters.noise import Rest, Support, count_pixels, on_pixels
 from eventkit.kernel import kernel
-from eventkit.representations.counts import add_counts
+from eventkit.limits import MAX_SENSOR_SIDE
+from eventkit.rows import rowwise, time_order
 from eventkit.transforms import chance
-from eventkit.transforms.arrays import SensorSize, Unpacked, checked, is_raster, kept, unpacked
+from eventkit.transforms.arrays import SensorSize, checked, during, is_raster, rewritten, unpacked
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,8 @@ class Denoise:
     filter_time: float
 
     def __call__(self, events: NDArray) -> NDArray:
-        found, window = unpacked(events), math.ceil(real("filter_time", self.filter_time, 0))
-        support = Support(found.width, found.height, _earliest(found), window, corners=False)
-        return kept(events, support(found.columns))
+        window = math.ceil(real("filter_time", self.filter_time, 0))
+        return _judged(events, Support, window, False)
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,8 @@ class RefractoryPeriod:
     delta: int | tuple[int, int]
 
     def __call__(self, events: NDArray) -> NDArray:
-        found, period = unpacked(events), int(real("delta", chance.drawn(self.delta), 0)) + 1
-        rest = Rest(found.width, found.height, _earliest(found), period, restart=True)
-        return kept(events, rest(found.columns))
+        period = int(real("delta", chance.drawn(self.delta), 0)) + 1
+        return _judged(events, Rest, period, True)
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Decimation:
         columns, width, height, _ = unpacked(events)
         keep, seen = np.empty(columns.size, np.bool_), np.zeros((height, width), np.int64)
         _every_nth(columns.x, columns.y, seen, whole("n", self.n, 1), keep)
-        return kept(events, keep)
+        return rewritten(events, keep)
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,8 @@ class CropTime:
     max: int | None = None
 
     def __call__(self, events: NDArray) -> NDArray:
-        t = checked(events)["t"]
-        return kept(
-            events, t >= self.min if self.max is None else (t >= self.min) & (t <= self.max)
+        return rewritten(
+            events, during(events, self.min, math.inf if self.max is None else self.max)
         )
 
 
@@ -83,13 +81,21 @@ class DropPixel:
             if self.hot_pixel_frequency:
                 dropped |= data.reshape(-1, *dropped.shape).sum(0) > self.hot_pixel_frequency
             return _blanked(data, dropped)
+        if not self.hot_pixel_frequency:
+            keep = np.empty(len(data), np.bool_)
+            rowwise(_unlisted, checked(data), self._listed(*self._reach()), keep)
+            return rewritten(data, keep)
         columns, width, height, _ = unpacked(data)
         dropped = self._listed(height, width)
-        if self.hot_pixel_frequency and columns.size:
-            counts = np.zeros((2, height, width), np.int32)
-            add_counts(counts, (columns,))
-            dropped |= counts.sum(0) > self.hot_pixel_frequency * int(np.ptp(columns.t)) / 1e6
-        return kept(data, on_pixels(columns, ~dropped))
+        if columns.size:
+            counts = count_pixels((columns,), width, height)
+            dropped |= counts > self.hot_pixel_frequency * int(np.ptp(columns.t)) / 1e6
+        return rewritten(data, on_pixels(columns, ~dropped))
+
+    def _reach(self) -> tuple[int, int]:
+        """A height and width that hold the coordinates, and one row and column more."""
+        xs, ys = zip((0, 0), *(() if self.coordinates is None else self.coordinates), strict=True)
+        return min(int(max(ys)), MAX_SENSOR_SIDE) + 2, min(int(max(xs)), MAX_SENSOR_SIDE) + 2
 
     def _listed(self, height: int, width: int) -> NDArray[np.bool_]:
         pixels = np.zeros((height, width), np.bool_)
@@ -113,19 +119,35 @@ class RandomDropPixel:
         if is_raster(data):
             return _blanked(data, ~self._sound(*data.shape[-2:]))
         columns, width, height, _ = unpacked(data, self.sensor_size)
-        return kept(data, on_pixels(columns, self._sound(height, width)))
+        return rewritten(data, on_pixels(columns, self._sound(height, width)))
 
     def _sound(self, height: int, width: int) -> NDArray[np.bool_]:
         return survivors(height * width, float(self.p), chance.seed(), 0).reshape(height, width)
 
 
-def _earliest(found: Unpacked) -> int:
-    t = found.columns.t
-    return int(t[0] if found.is_ordered else t.min()) if t.size else 0
+def _judged(events: NDArray, judge: type[Support | Rest], wait_us: int, switch: bool) -> NDArray:
+    """Events are judged in time order, and those that stay keep the order that they had."""
+    found = unpacked(events)
+    order = slice(None) if found.is_ordered else time_order(found.columns.t)
+    columns = found.columns.take(order)
+    origin_us = int(columns.t[0]) if columns.size else 0
+    keep = judge(found.width, found.height, origin_us, wait_us, switch)(columns)
+    if not found.is_ordered:
+        keep[order] = keep.copy()
+    return rewritten(events, keep)
 
 
 def _blanked(frames: NDArray, pixels: NDArray[np.bool_]) -> NDArray:
     return np.where(pixels, frames.dtype.type(0), frames)
+
+
+@kernel
+def _unlisted(events: NDArray, listed: NDArray, keep: NDArray, _: int) -> None:
+    """Any place beyond the table counts as its last row or column, where nothing is listed."""
+    last_y, last_x = np.uint64(listed.shape[0] - 1), np.uint64(listed.shape[1] - 1)
+    for i in range(events.size):
+        x, y = np.uint64(np.int64(events[i]["x"])), np.uint64(np.int64(events[i]["y"]))
+        keep[i] = not listed[min(y, last_y), min(x, last_x)]
 
 
 @kernel

@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from eventkit.limits import MAX_FRAMES
 from eventkit.representations.base import blank, duration
 from eventkit.representations.counts import MOST, count_rows
 from eventkit.representations.surfaces import average_surfaces, fade, stamp
-from eventkit.representations.voxels import Voxels, add_weights, weights_as
+from eventkit.representations.voxels import Voxels, fill_grid
 from eventkit.slicing import shares
 from eventkit.transforms.arrays import SensorSize, unpacked
 
@@ -137,14 +138,14 @@ class ToVoxelGrid:
 
     def __call__(self, events: NDArray) -> NDArray[np.float64]:
         found = unpacked(events, self.sensor_size)
-        columns, tally = (
-            found.ordered(),
-            Voxels(self.n_time_bins).tally((found.width, found.height)),
-        )
+        columns, size = found.ordered(), (found.width, found.height)
+        bins = Voxels(self.n_time_bins)
+        bins.tally_bytes(size)
+        grid = blank((bins.bins, found.height, found.width), np.float64)
         if columns.size:
             first, last = int(columns.t[0]), int(columns.t[-1])
-            add_weights(tally, columns, first, len(tally) / duration(first, last + 1))
-        return weights_as(np.float64, tally)[:, None]
+            fill_grid(grid, columns, first, len(grid) / duration(first, last + 1))
+        return grid[:, None]
 
 
 @dataclass(frozen=True)
@@ -160,14 +161,12 @@ class ToTimesurface:
         columns = _on_channels(found.ordered(), self.sensor_size[2])
         first, last = (int(columns.t[0]), int(columns.t[-1])) if columns.size else (0, 0)
         ends = _strides(last - first, real("dt", self.dt, 1e-3), 0, False) + self.dt
-        latest = np.zeros((self.sensor_size[2], found.height, found.width), np.int64)
-        surfaces, done = blank((len(ends), *latest.shape), np.float64), 0
-        for surface, end, stop in zip(
-            surfaces, ends, _rows_at(columns.t, ends, first), strict=True
-        ):
-            stamp(*columns.take(slice(done, stop)), latest, first)
-            fade(latest, end, tau, surface)
-            done = stop
+        surfaces = blank((len(ends), self.sensor_size[2], found.height, found.width), np.float64)
+        stops, factor = _rows_at(columns.t, ends, first).tolist(), math.exp(-self.dt / tau)
+        for k, (end, rows) in enumerate(zip(ends.tolist(), pairwise([0, *stops]), strict=True)):
+            if k:
+                fade(surfaces[k - 1], factor, surfaces[k])
+            stamp(surfaces[k], columns.take(slice(*rows)), first, tau, float(end))
         return surfaces
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,18 @@ from eventkit.augmentations.dropping import random_box
 from eventkit.checks import check_choice, real, whole
 from eventkit.errors import EventkitError
 from eventkit.events import Columns
-from eventkit.filters.parts import inside
 from eventkit.transforms import chance
-from eventkit.transforms.arrays import SensorSize, checked, copied, kept, rescale, to_array
+from eventkit.transforms.arrays import (
+    Line,
+    SensorSize,
+    checked,
+    copied,
+    extent,
+    in_box,
+    line,
+    rewritten,
+    to_array,
+)
 from eventkit.transforms.representations import ToFrame
 
 
@@ -25,7 +35,7 @@ class CenterCrop:
     size: int | tuple[int, int]
 
     def __call__(self, events: NDArray) -> NDArray:
-        width, height = np.broadcast_to(self.size, 2).tolist()
+        width, height = _pair(self.size)
         left, top = (self.sensor_size[0] - width) // 2, (self.sensor_size[1] - height) // 2
         return _cut_out(events, (left, top, width, height))
 
@@ -54,13 +64,13 @@ class RandomFlipLR:
         chance.check_share("p", self.p)
 
     def __call__(self, events: NDArray) -> NDArray:
-        return _maybe_mirrored(events, "x", self.sensor_size[0], self.p)
+        return rewritten(events, x=_mirroring(self.sensor_size[0], self.p))
 
 
 @dataclass(frozen=True)
 class RandomFlipUD(RandomFlipLR):
     def __call__(self, events: NDArray) -> NDArray:
-        return _maybe_mirrored(events, "y", self.sensor_size[1], self.p)
+        return rewritten(events, y=_mirroring(self.sensor_size[1], self.p))
 
 
 @dataclass(frozen=True)
@@ -73,10 +83,7 @@ class RandomFlipPolarity:
         chance.check_share("p", self.p)
 
     def __call__(self, events: NDArray) -> NDArray:
-        events = copied(events)
-        if chance.happens(self.p):
-            swap_polarities(events)
-        return events
+        return rewritten(events, p=swapping(events)) if chance.happens(self.p) else copied(events)
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,7 @@ class MergePolarities:
     """Set every polarity to 0."""
 
     def __call__(self, events: NDArray) -> NDArray:
-        events = copied(events)
-        events["p"] = 0
-        return events
+        return rewritten(events, p=(0, 0))
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ class SpatialJitter:
         )
         if not self.clip_outliers:
             return events
-        return kept(events, inside(*places, (0, 0, *self.sensor_size[:2])))
+        return rewritten(events, in_box(events, (0, 0, *self.sensor_size[:2])))
 
 
 @dataclass(frozen=True)
@@ -130,14 +135,10 @@ class Downsample:
             raise EventkitError("Downsample needs a sensor_size beside its target_size.")
 
     def __call__(self, events: NDArray) -> NDArray:
-        across, down = np.broadcast_to(self.spatial_factor, 2).tolist()
+        across, down = _pair(self.spatial_factor)
         if self.target_size is not None and self.sensor_size is not None:
             across, down = np.divide(self.target_size[:2], self.sensor_size[:2]).tolist()
-        events = copied(events)
-        for name, factor in (("x", across), ("y", down), ("t", self.time_factor)):
-            if factor != 1:
-                rescale(events[name], factor)
-        return events
+        return rewritten(events, x=line(across), y=line(down), t=line(self.time_factor))
 
 
 @dataclass(frozen=True)
@@ -186,25 +187,19 @@ class EventDownsampling:
         return to_array(Columns(x, y, t, p), dtype)  # type: ignore[arg-type]
 
 
-def swap_polarities(events: NDArray) -> None:
-    """In place. Events that are all ON are taken as 0/1."""
-    p = events["p"]
-    if p.dtype.kind == "b":
-        np.logical_not(p, out=p)
-    else:
-        np.subtract(0 if p.dtype.kind != "u" and p.min(initial=0) < 0 else 1, p, out=p)
+def swapping(events: NDArray) -> Line:
+    """What swaps their polarities. Events that are all ON are taken as 0/1."""
+    is_signed = checked(events).dtype["p"].kind in "if" and events.size
+    return -1, 0 if is_signed and extent(events, "p")[0] < 0 else 1
 
 
-def _maybe_mirrored(events: NDArray, field: str, side: int, p: float) -> NDArray:
-    events = copied(events)
-    if chance.happens(p):
-        rescale(events[field], -1, side - 1)
-    return events
+def _mirroring(side: int, p: float) -> Line | None:
+    return line(-1, side - 1) if chance.happens(p) else None
+
+
+def _pair(value: Any) -> Any:
+    return (value, value) if type(value) in (int, float) else np.broadcast_to(value, 2).tolist()
 
 
 def _cut_out(events: NDArray, box: tuple[int, int, int, int]) -> NDArray:
-    events = checked(events)
-    events = kept(events, inside(events["x"], events["y"], box))
-    rescale(events["x"], 1, -box[0])
-    rescale(events["y"], 1, -box[1])
-    return events
+    return rewritten(events, in_box(events, box), x=line(1, -box[0]), y=line(1, -box[1]))

@@ -11,9 +11,9 @@ from eventkit.checks import real
 from eventkit.errors import EventkitError
 from eventkit.rows import time_order
 from eventkit.transforms import chance
-from eventkit.transforms.arrays import copied, is_raster, kept, rescale, reversed_rows, taken
+from eventkit.transforms.arrays import copied, extent, is_raster, line, rewritten, taken
 from eventkit.transforms.chance import Amount
-from eventkit.transforms.space import swap_polarities
+from eventkit.transforms.space import swapping
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,8 @@ class RandomTimeReversal:
             ).copy()
         if not happens or not len(data):
             return copied(data)
-        events = reversed_rows(data)
-        rescale(events["t"], -1, events["t"].max().item())
-        if self.flip_polarities:
-            swap_polarities(events)
-        return events
+        polarity = swapping(data) if self.flip_polarities else None
+        return rewritten(data, t=line(-1, extent(data, "t")[1]), p=polarity, backwards=True)
 
 
 @dataclass(frozen=True)
@@ -51,9 +48,7 @@ class TimeAlignment:
     """Move the earliest event to time 0."""
 
     def __call__(self, events: NDArray) -> NDArray:
-        if len(events := copied(events)):
-            rescale(events["t"], 1, -events["t"].min().item())
-        return events
+        return rewritten(events, t=line(1, -extent(events, "t")[0]) if len(events) else None)
 
 
 @dataclass(frozen=True)
@@ -73,7 +68,7 @@ class TimeJitter:
         if t.base is None:
             events["t"] = t
         if (self.clip_negative or events.dtype["t"].kind == "u") and not (keep := t >= 0).all():
-            events = kept(events, keep)
+            events = rewritten(events, keep)
         if self.sort_timestamps:
             events = taken(events, time_order(np.ascontiguousarray(events["t"])))
         return events
@@ -87,6 +82,5 @@ class TimeSkew:
     offset: Amount = 0
 
     def __call__(self, events: NDArray) -> NDArray:
-        events = copied(events)
-        rescale(events["t"], chance.drawn(self.coefficient), chance.drawn(self.offset))
-        return events
+        coefficient, offset = chance.drawn(self.coefficient), chance.drawn(self.offset)
+        return rewritten(events, t=line(coefficient, offset))

@@ -149,3 +149,34 @@ def test_pictures_are_refused_once_the_events_have_moved(tmp_path):
     with pytest.raises(ek.EventkitError, match="no longer line up"):
         ek.denoise(ek.flip_x(recording), 900).images()
     assert not ek.to_voxels(ek.drop_events(recording, 1, seed=0)).any()
+
+
+@pytest.mark.parametrize("share", [0, 0.02, 0.5, 0.98, 1])
+@pytest.mark.parametrize("size", [0, 1, 63, 64, 65, 129, 3000])
+def test_selected_rows_are_numpys(size, share, threads, monkeypatch):
+    threads(3)
+    monkeypatch.setattr(rows, "ROWS_WORTH_A_THREAD", 500)
+    columns, keep = EVENTS[:size].columns, np.random.default_rng(0).random(size) < share
+    x, y, t, p = columns.take(keep)
+    assert np.array_equal(rows.selected(columns, keep, (-3, 0)), (x + 3, y, t, p))
+
+
+@pytest.mark.parametrize("name", ["denoise", "refractory"])
+@pytest.mark.parametrize("gap_us", [2**31 - 90_000, 2**32])
+def test_filters_outlast_32_bits_of_time(name, gap_us, tmp_path, small_chunks):
+    def twice(events):
+        columns = map(
+            np.concatenate, zip(events.columns, moved(events, gap_us).columns, strict=True)
+        )
+        return ek.Events(*columns, 20, 14)
+
+    ek.write(twice(EVENTS), tmp_path / "in.raw")
+    expected = twice(STEPS[name](EVENTS))
+    assert (
+        STEPS[name](twice(EVENTS)) == expected == STEPS[name](ek.open(tmp_path / "in.raw")).read()
+    )
+
+
+def test_results_are_read_only():
+    for step in STEPS.values():
+        assert not any(column.flags.writeable for column in step(EVENTS).columns)

@@ -108,3 +108,13 @@ def test_settings_that_do_not_fit_are_refused(cli):
         ek.to_frames(EVENTS, representation="voxel")
     with pytest.raises(ek.EventkitError, match="past the limit"):
         ek.to_voxels(random_events(9, size=(4000, 4000)), bins=1000)
+
+
+@pytest.mark.parametrize("bins", [1, 5, 10_000])
+def test_a_sparse_voxel_grid_is_the_dense_one_bit_for_bit(bins, tmp_path):
+    crowded = EVENTS[:700]
+    events = ek.Events(*crowded.columns, *((12, 9) if bins > 5 else (200, 100)))
+    ek.write(events, tmp_path / "in.npz")
+    grid = ek.to_voxels(events, bins)
+    np.testing.assert_array_equal(grid, ek.to_voxels(ek.open(tmp_path / "in.npz"), bins))
+    np.testing.assert_allclose(grid, plain_voxels(events, bins), atol=1e-5)

@@ -255,3 +255,22 @@ def test_values_that_would_wrap_are_refused():
 def test_times_in_floats_may_be_skewed_and_framed():
     events = made().astype([("x", "i2"), ("y", "i2"), ("t", "f8"), ("p", "?")])
     assert ours.ToFrame(SIZE, n_time_bins=3)(ours.TimeSkew(1.1)(events)).sum() == len(events)
+
+
+@pytest.mark.parametrize("case", [("Denoise", 30_000), ("RefractoryPeriod", 30_000)])
+def test_filters_judge_in_time_order_and_keep_the_order_given(case):
+    events = made()
+    events = events[np.unique(events["t"], return_index=True)[1]]
+    transform, shuffled = both(*case)[0], np.random.default_rng(0).permutation(events)
+    stays = np.isin(shuffled["t"], transform(events)["t"])
+    assert 0 < stays.sum() < len(events)
+    np.testing.assert_array_equal(transform(shuffled), shuffled[stays])
+
+
+@pytest.mark.parametrize(
+    "case", [("Downsample", 0.3, 0.5), ("RandomFlipLR", SIZE, 1), ("TimeSkew", 2)]
+)
+def test_long_arrays_are_tonics_too(case):
+    mine, theirs = both(*case)
+    events = made(n=150_000)
+    np.testing.assert_array_equal(mine(events), theirs(events.copy()), strict=True)
