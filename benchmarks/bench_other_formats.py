@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import eventkit as ek
-from benchmarks.harness import compare
+from benchmarks import limits
+from benchmarks.harness import compare, repeated
 from eventkit.events import Columns
 
 WIDTH, HEIGHT = 240, 180
@@ -29,22 +30,24 @@ def run(folder: Path, quick: bool) -> None:
     events, rounds = _events(20_000 if quick else 4_000_000), 1 if quick else 5
 
     def race(
-        title: str, path: Path, peers: dict[str, Callable[[Path], Any]], reads: int = 1
+        title: str,
+        path: Path,
+        peers: dict[str, Callable[[Path], Any]],
+        reads: int = 1,
+        why: str = "",
     ) -> None:
-        def repeated(read: Callable[[Path], Any]) -> Any:
-            for _ in range(reads - 1):
-                read(path)
-            return read(path)
-
+        n_events = len(ek.read(path))
         compare(
             f"read {title}",
-            partial(repeated, ek.read),
-            {name: partial(repeated, read) for name, read in peers.items()},
+            repeated(partial(ek.read, path), reads),
+            {name: repeated(partial(read, path), reads) for name, read in peers.items()},
             agree=_same_events,
-            amount=reads * len(ek.read(path)) / 1e6,
+            amount=reads * n_events / 1e6,
             unit="M events/s",
             goal=2,
             rounds=rounds,
+            limit=limits.reading(path, n_events * limits.EVENT_BYTES) if reads == 1 else None,
+            why=why,
         )
         path.unlink()
 
@@ -83,6 +86,12 @@ def run(folder: Path, quick: bool) -> None:
     for compression in ("", "LZ4"):
         path = _bag(folder / "a.bag", ARRAY, map(_event_array, _packets(events)), compression)
         race(f"bag of dvs_msgs {compression}".strip(), path, peers)
+    few = _packets(events.take(slice(events.size // 4)), 100)
+    race(
+        "bag of dvs_msgs, 100 events a message",
+        _bag(folder / "a.bag", ARRAY, map(_event_array, few)),
+        peers,
+    )
     path = _bag(folder / "a.bag", PACKET, map(_evt3_packet, _packets(events)))
     race("bag of evt3", path, {"rosbags + evutils": _script_for_evt3})
     for name in ("db3", "mcap"):
@@ -97,8 +106,8 @@ def _events(count: int) -> Columns:
     return Columns(x, y, np.cumsum(step), p)
 
 
-def _packets(events: Columns) -> Iterator[Columns]:
-    return (events.take(slice(i, i + PER_PACKET)) for i in range(0, events.size, PER_PACKET))
+def _packets(events: Columns, size: int = PER_PACKET) -> Iterator[Columns]:
+    return (events.take(slice(i, i + size)) for i in range(0, events.size, size))
 
 
 # Writers

@@ -51,11 +51,11 @@ class Evt3(RawReader):
         return decode(words, state, room)
 
     def count(self, words: NDArray) -> int:
-        return _count(words)
+        return count(words)
 
 
 def decode(words: NDArray[np.uint16], state: State, room: Room) -> Columns:
-    out = room(_count(words) + 12)  # the kernel writes a little ahead
+    out = room(count(words) + 12)  # the kernel writes a little ahead
     return out.take(slice(_decode(words, state, *out)))
 
 
@@ -105,7 +105,7 @@ def _decode(words: NDArray, state: State, x: NDArray, y: NDArray, t: NDArray, p:
 
 
 @kernel
-def _count(words: NDArray) -> int:
+def count(words: NDArray) -> int:
     n = np.uint32(0)
     for i in range(words.size):
         word = words[i]

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from eventkit.errors import EventkitError, counted
 from eventkit.events import Columns
-from eventkit.formats.pieces import PIECE_BYTES, PieceReader
+from eventkit.formats.pieces import PieceReader
 from eventkit.formats.reader import Reader, Room, choose_camera
 from eventkit.formats.ros_containers import Container
-from eventkit.formats.ros_encodings import DECODERS, MessageDecoder
-from eventkit.formats.ros_messages import EVENT_ARRAYS, EVENT_PACKETS, LONGEST_HEAD, Message, parse
-from eventkit.limits import MAX_PACKET_BYTES
+from eventkit.formats.ros_encodings import DECODERS
+from eventkit.formats.ros_messages import EVENT_ARRAYS, EVENT_PACKETS, Messages, parse
 from eventkit.listing import listed
 from eventkit.options import ReadOptions
 
@@ -56,37 +55,22 @@ class Ros(PieceReader):
         return 1 if DECODERS[self.encoding].is_stateful else len(self.container.borders) - 1
 
     def count(self, start: int, stop: int) -> int | None:
-        decoder = DECODERS[self.encoding]()
-        if decoder.is_stateful or not self.container.cheap_heads:
+        if not self.container.cheap_pass:
             return None
-        assert isinstance(decoder, MessageDecoder)
-        return sum(map(decoder.count, self._messages(self.topic, start, stop, LONGEST_HEAD)))
+        return sum(map(DECODERS[self.encoding]().count, self._pieces(start, stop)))
 
     def chunks(self, start: int, stop: int, room: Room) -> Iterator[Columns]:
         decoder = DECODERS[self.encoding]()
-        batch: list[Message] = []  # messages can be tiny, so several make one chunk
-        batch_bytes = 0
-        for message in self._messages(self.topic, start, None if decoder.is_stateful else stop):
-            if message.encoding != self.encoding:
-                raise EventkitError(
-                    f"the encoding of {self.topic} changes from {self.encoding!r} to "
-                    f"{message.encoding[:20]!r}. Split the recording at that message."
-                )
-            batch.append(message)
-            batch_bytes += len(message.data)
-            if batch_bytes >= PIECE_BYTES:
-                yield decoder.decode(batch, room)
-                batch, batch_bytes = [], 0
-        if batch:
-            yield decoder.decode(batch, room)
+        for messages in self._pieces(start, stop):
+            yield decoder.decode(messages, room)
         if decoder.dropped:
             self.notes["lead-in"] = (
                 f"dropped {counted(decoder.dropped, 'event')} from before the first full time "
                 "and address"
             )
 
-    def _choose_topic(self) -> tuple[str, Message | None]:
-        """The topic to read and its first message. Triggers and empty topics are no rivals."""
+    def _choose_topic(self) -> tuple[str, Messages | None]:
+        """The topic to read and its first messages. Triggers and empty topics are no rivals."""
         channels = self.container.channels.values()
         topics = sorted({c.topic for c in channels if c.type in EVENT_ARRAYS | EVENT_PACKETS})
         if not topics:
@@ -110,9 +94,17 @@ class Ros(PieceReader):
         topic = cameras[choose_camera(cameras, self.options.camera)]
         return topic, firsts[topic]
 
-    def _messages(
-        self, topic: str, start: int, stop: int | None, most: int = MAX_PACKET_BYTES
-    ) -> Iterator[Message]:
+    def _pieces(self, start: int, stop: int) -> Iterator[Messages]:
+        is_one_piece = DECODERS[self.encoding].is_stateful
+        for messages in self._messages(self.topic, start, None if is_one_piece else stop):
+            if messages.encoding != self.encoding:
+                raise EventkitError(
+                    f"the encoding of {self.topic} changes from {self.encoding!r} to "
+                    f"{messages.encoding[:20]!r}. Split the recording at that message."
+                )
+            yield messages
+
+    def _messages(self, topic: str, start: int, stop: int | None) -> Iterator[Messages]:
         container = self.container
         types = {
             number: channel.type
@@ -121,10 +113,5 @@ class Ros(PieceReader):
         }
         message_type = next(iter(types.values()))
         stop = len(container.borders) - 1 if stop is None else stop
-        for data, size in container.messages(set(types), start, stop, most):
-            if size > MAX_PACKET_BYTES:
-                raise EventkitError(
-                    f"a message is larger than the limit of {MAX_PACKET_BYTES >> 20} MB. "
-                    "Unless the file is damaged, write it again with smaller messages."
-                )
-            yield parse(data, size, message_type, container.is_cdr)
+        for batch in container.batches(set(types), start, stop):
+            yield from parse(batch, message_type, container.is_cdr)

@@ -6,11 +6,16 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from functools import reduce
+from itertools import accumulate
+from operator import or_
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import lz4.frame
+import numpy as np
 import zstandard
+from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.formats.pieces import PIECE_BYTES, damaged, written_bytes
@@ -29,12 +34,19 @@ class Channel(NamedTuple):
     type: str  # as ROS 1 spells it: package/Name
 
 
+class Batch(NamedTuple):
+    """Whole messages that lie in one buffer, so that kernels do the work for each of them."""
+
+    data: NDArray[np.uint8]
+    table: NDArray[np.int64]  # for each message: its channel, its start in `data`, its size
+
+
 class Container(ABC):
     """Messages by channel, in file order. Piece i lies between `borders[i]` and the next."""
 
     format: str
     is_cdr = True
-    cheap_heads = False  # whether the start of each message can be read without the rest
+    cheap_pass = False  # whether a pass to count the events costs less than it saves
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -43,10 +55,8 @@ class Container(ABC):
         self.cut = False
 
     @abstractmethod
-    def messages(
-        self, channels: set[int], start: int, stop: int, most: int = MAX_PACKET_BYTES
-    ) -> Iterator[tuple[bytes, int]]:
-        """The first `most` bytes and the size of each message in pieces `start` up to `stop`."""
+    def batches(self, channels: set[int], start: int, stop: int) -> Iterator[Batch]:
+        """The messages of these channels in the pieces from `start` up to `stop`."""
 
 
 class Kind(Enum):
@@ -61,6 +71,7 @@ class Record(NamedTuple):
     size: int  # of the body
     number: int = 0  # a message's channel, a chunk's unpacked size, or for `define` to use
     name: str = ""  # a chunk's compression, if any, or for `define` to use
+    batch: Batch | None = None  # a small message, and those that directly follow it
 
 
 class Malformed(Exception):
@@ -78,14 +89,14 @@ class RecordFile(Container):
 
     def __init__(self, path: Path, offset: int, is_closed: bool) -> None:
         super().__init__(path)
-        self.cut, self.cheap_heads = not is_closed, True
+        self.cut, self.cheap_pass = not is_closed, True
         self.end = path.stat().st_size if is_closed else written_bytes(path)
         self.borders = [offset]
         with path.open("rb") as file:
             for position, record in self._records(file, offset, self.end, self.cut):
                 if position - self.borders[-1] >= PIECE_BYTES:
                     self.borders.append(position)
-                self.cheap_heads &= not (record.kind is Kind.CHUNK and record.name)
+                self.cheap_pass &= not (record.kind is Kind.CHUNK and record.name)
                 self._learn(file, record)
             self.borders.append(self.end)
             if self.cut or not self.channels:  # they were not repeated at the file's end
@@ -97,16 +108,28 @@ class RecordFile(Container):
         """Read a record up to its body."""
 
     @abstractmethod
+    def list_messages(self, data: NDArray[np.uint8]) -> NDArray[np.int64]:
+        """A `Batch`'s table of the whole messages at the start of `data`."""
+
+    @abstractmethod
     def define(self, record: Record, body: bytes) -> None:
         """Add what a definition says to `channels`."""
 
-    def messages(
-        self, channels: set[int], start: int, stop: int, most: int = MAX_PACKET_BYTES
-    ) -> Iterator[tuple[bytes, int]]:
+    def batches(self, channels: set[int], start: int, stop: int) -> Iterator[Batch]:
         with self.path.open("rb") as file:
             for stream, record in self._flattened(file, self.borders[start], self.borders[stop]):
-                if record.kind is Kind.MESSAGE and record.number in channels:
-                    yield stream.read(min(record.size, most)), record.size
+                if record.batch:
+                    data, table = record.batch
+                    wanted = reduce(or_, (table[:, 0] == channel for channel in channels))
+                    if (table := table[wanted]).size:
+                        yield Batch(data, table)
+                elif record.kind is Kind.MESSAGE and record.number in channels:
+                    if record.size > MAX_PACKET_BYTES:
+                        raise EventkitError(
+                            f"a message is larger than the limit of {MAX_PACKET_BYTES >> 20} MB. "
+                            "Unless the file is damaged, write it again with smaller messages."
+                        )
+                    yield batch_of([stream.read(record.size)])
 
     def _learn(self, stream: BinaryIO, record: Record) -> None:
         if record.kind is Kind.DEFINITION:
@@ -118,7 +141,10 @@ class RecordFile(Container):
     def _records(
         self, stream: BinaryIO, position: int, end: int, may_be_cut: bool
     ) -> Iterator[tuple[int, Record]]:
-        """Each record and its position, with `stream` at its body. Only a chunk comes in part."""
+        """Each record and its position, with `stream` at its body unless it has a batch.
+
+        Only a chunk comes in part.
+        """
         while position < end:
             stream.seek(position)
             try:
@@ -132,8 +158,17 @@ class RecordFile(Container):
                 if may_be_cut and record.kind is Kind.CHUNK:
                     yield position, record
                 break
+            following = body + record.size
+            if record.kind is Kind.MESSAGE and record.size < PIECE_BYTES:
+                stream.seek(position)
+                reach = min(following + PIECE_BYTES * 2, end)
+                data = np.frombuffer(stream.read(reach - position), np.uint8)
+                if not (table := self.list_messages(data)).size:
+                    break
+                record = record._replace(batch=Batch(data, table))
+                following = position + int(table[-1, 1] + table[-1, 2])
             yield position, record
-            position = body + record.size
+            position = following
         if position < end and not may_be_cut:
             raise damaged("a record")
 
@@ -171,6 +206,12 @@ def _inflate(file: BinaryIO, size: int, chunk: Record, is_cut: bool) -> bytes:
     if len(data) != chunk.number and not is_cut:
         raise damaged("a compressed chunk")
     return data
+
+
+def batch_of(messages: list[bytes]) -> Batch:
+    sizes = list(map(len, messages))
+    table = [(0, end - size, size) for end, size in zip(accumulate(sizes), sizes, strict=True)]
+    return Batch(np.frombuffer(b"".join(messages), np.uint8), np.array(table, np.int64))
 
 
 def ros1_spelling(message_type: str) -> str:

@@ -13,7 +13,7 @@ import apsw
 
 from eventkit.errors import EventkitError, UnknownFormat
 from eventkit.formats.pieces import PIECE_BYTES, written_bytes
-from eventkit.formats.ros_containers import Channel, Container, ros1_spelling
+from eventkit.formats.ros_containers import Batch, Channel, Container, batch_of, ros1_spelling
 from eventkit.limits import MAX_PACKET_BYTES
 
 LAST_ROW = 2**63 - 1
@@ -41,21 +41,25 @@ class Db3(Container):
         pieces = min(rows, size // PIECE_BYTES)
         self.borders = [0, *(rows * index // pieces for index in range(1, pieces)), LAST_ROW]
 
-    def messages(
-        self, channels: set[int], start: int, stop: int, most: int = MAX_PACKET_BYTES
-    ) -> Iterator[tuple[bytes, int]]:
+    def batches(self, channels: set[int], start: int, stop: int) -> Iterator[Batch]:
         query = (
             "SELECT CAST(ifnull(data, '') AS BLOB) FROM messages NOT INDEXED "
             f"WHERE rowid >= ? AND rowid < ? AND topic_id IN ({', '.join(map(str, channels))}) "
             "ORDER BY rowid"
         )
+        held, n_bytes = [], 0
         with self._connect() as database:
             try:
                 for (data,) in database.execute(query, (self.borders[start], self.borders[stop])):
-                    yield data, len(data)
+                    held.append(data)
+                    if (n_bytes := n_bytes + len(data) + 1) >= PIECE_BYTES:
+                        yield batch_of(held)
+                        held, n_bytes = [], 0
             except apsw.CorruptError:
                 if not self.cut:
                     raise
+        if held:
+            yield batch_of(held)
 
     @contextmanager
     def _connect(self) -> Iterator[apsw.Connection]:

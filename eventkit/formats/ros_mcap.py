@@ -5,10 +5,12 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
+from numpy.typing import NDArray
 
 from eventkit.formats.ros_containers import (
     Channel,
@@ -18,6 +20,7 @@ from eventkit.formats.ros_containers import (
     RecordFile,
     ros1_spelling,
 )
+from eventkit.kernel import kernel
 
 MAGIC = b"\x89MCAP0\r\n"
 RECORD_HEAD = struct.Struct("<BQ")  # type, length
@@ -57,6 +60,9 @@ class Mcap(RecordFile):
                 raise Malformed
         return Record(Kind.OTHER, size)
 
+    def list_messages(self, data: NDArray[np.uint8]) -> NDArray[np.int64]:
+        return _list_messages(data, int(Opcode.MESSAGE), RECORD_HEAD.size, MESSAGE_HEAD.size)
+
     def define(self, record: Record, body: bytes) -> None:
         stream = ReadDataStream(io.BytesIO(body))
         if record.number == Opcode.SCHEMA:
@@ -67,3 +73,20 @@ class Mcap(RecordFile):
         self.channels[channel.id] = Channel(channel.topic, self.schemas.get(channel.schema_id, ""))
         if channel.message_encoding == "ros1":  # a converted bag
             self.is_cdr = False
+
+
+@kernel
+def _list_messages(data: NDArray, opcode: int, record_head: int, message_head: int) -> NDArray:
+    heads = record_head + message_head
+    table = np.empty((data.size // heads, 3), np.int64)
+    n = at = 0
+    while at + heads <= data.size and data[at] == opcode:
+        length = 0
+        for byte in range(8):
+            length |= int(np.int64(data[at + 1 + byte])) << 8 * byte
+        if not message_head <= length <= data.size - at - record_head:
+            break
+        channel = np.int64(data[at + record_head] | data[at + record_head + 1] << 8)
+        table[n] = channel, at + heads, length - message_head
+        n, at = n + 1, at + record_head + length
+    return table[:n]

@@ -1,73 +1,107 @@
 """The fields in front of a ROS message's events, in ROS 1's packed form or ROS 2's aligned CDR."""
 
-import struct
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from eventkit.errors import EventkitError
 from eventkit.formats.pieces import damaged
+from eventkit.formats.ros_containers import Batch
+from eventkit.kernel import kernel
 
 EVENT_ARRAYS = {"dvs_msgs/EventArray", "dv_ros_msgs/EventArray", "prophesee_event_msgs/EventArray"}
 EVENT_PACKETS = {"event_camera_msgs/EventPacket", "event_array_msgs/EventArray"}  # its old name
 PACKED_ARRAY, ALIGNED_ARRAY = "array", "cdr array"  # our names for an EventArray's encoding
 
 CDR_PREFIX_BYTES = 4
-CDR_LITTLE_ENDIAN = b"\x00\x01"
-LONGEST_HEAD = 1024  # room for the frame's name
-UINT8, UINT32, UINT64 = map(struct.Struct, ("<B", "<I", "<Q"))
+SOUND, DAMAGED, NOT_CDR, BIG_ENDIAN = range(4)
 
 
-class Message(NamedTuple):
-    size: tuple[int, int]
+class Messages(NamedTuple):
+    """Consecutive messages of one encoding. Their arrays are known to lie within `data`."""
+
+    size: tuple[int, int]  # as the first one states it
     encoding: str
-    base_ns: int
-    length: int  # of the array: events in an EventArray, bytes in an EventPacket
-    data: bytes
-    start: int  # of the array in `data`
+    data: NDArray[np.uint8]
+    starts: NDArray[np.int64]  # of each one's array
+    lengths: NDArray[np.int64]  # events in an EventArray, bytes in an EventPacket
+    bases_ns: NDArray[np.int64]
 
 
-class _Fields:
-    def __init__(self, data: bytes, is_cdr: bool) -> None:
-        self.data, self.is_cdr = data, is_cdr
-        self.position = CDR_PREFIX_BYTES if is_cdr else 0
+def parse(batch: Batch, message_type: str, is_cdr: bool) -> Iterator[Messages]:
+    data, table = batch
+    is_packet = message_type in EVENT_PACKETS
+    while table.size:
+        fields = np.empty((3, len(table)), np.int64)
+        n, fault, size, name = _parse(data, table, is_packet, is_cdr, fields)
+        if n:
+            encoding = ALIGNED_ARRAY if is_cdr else PACKED_ARRAY
+            if is_packet:
+                encoding = data[slice(*name)].tobytes().rstrip(b"\0").decode("latin-1")
+            yield Messages(size, encoding, data, fields[0, :n], fields[1, :n], fields[2, :n])
+        if fault == NOT_CDR:
+            raise EventkitError(
+                "a message is damaged, or is not plain little-endian CDR. If the bag was recorded "
+                "with compression of each message, undo that with `ros2 bag convert`."
+            )
+        if fault == BIG_ENDIAN:
+            raise EventkitError(
+                "its events are big-endian, which eventkit does not read. "
+                "Record them again on a little-endian computer."
+            )
+        if fault:
+            raise damaged("a message")
+        table = table[n:]
 
-    def number(self, layout: struct.Struct) -> int:
-        if self.is_cdr:
-            self.position += (CDR_PREFIX_BYTES - self.position) % layout.size
-        self.position += layout.size
-        return layout.unpack_from(self.data, self.position - layout.size)[0]
 
-    def text(self) -> str:
-        length = self.number(UINT32)
-        self.position += length
-        return self.data[self.position - length : self.position].rstrip(b"\0").decode("latin-1")
+@kernel
+def _number(message: NDArray, at: int, width: int, is_cdr: bool) -> tuple[int, int]:
+    """The next field and its end. Past the message's end, it is zero."""
+    at += (CDR_PREFIX_BYTES - at) % width if is_cdr else 0
+    value = 0
+    for byte in range(width if at + width <= message.size else 0):
+        value |= int(np.int64(message[at + byte])) << 8 * byte
+    return value, at + width
 
 
-def parse(data: bytes, size: int, message_type: str, is_cdr: bool) -> Message:
-    """`data` may be just the start of the message, which has `size` bytes."""
-    if is_cdr and not data.startswith(CDR_LITTLE_ENDIAN):
-        raise EventkitError(
-            "a message is damaged, or is not plain little-endian CDR. If the bag was recorded "
-            "with compression of each message, undo that with `ros2 bag convert`."
-        )
-    fields = _Fields(data, is_cdr)
-    fields.position += 8 if is_cdr else 12  # the stamp, and in ROS 1 a sequence number
-    try:
-        fields.text()  # the frame's name
-        height, width = fields.number(UINT32), fields.number(UINT32)
-        if message_type in EVENT_PACKETS:
-            _, base_ns, encoding = fields.number(UINT64), fields.number(UINT64), fields.text()
-            if fields.number(UINT8):
-                raise EventkitError(
-                    "its events are big-endian, which eventkit does not read. "
-                    "Record them again on a little-endian computer."
-                )
-            needed = length = fields.number(UINT32)
-        else:
-            base_ns, encoding = 0, ALIGNED_ARRAY if is_cdr else PACKED_ARRAY
-            length = fields.number(UINT32)
-            needed = 16 * length - 3 if is_cdr else 13 * length
-    except struct.error:
-        raise damaged("a message") from None
-    if fields.position + needed > size or base_ns >= 1 << 63:
-        raise damaged("a message")
-    return Message((width, height), encoding, base_ns, length, data, fields.position)
+@kernel
+def _parse(
+    data: NDArray, table: NDArray, is_packet: bool, is_cdr: bool, fields: NDArray
+) -> tuple[int, int, tuple[int, int], tuple[int, int]]:
+    """Fill `fields` up to a fault or a change of encoding.
+
+    Returns how many messages that is, the fault, and the first one's size and encoding's place.
+    """
+    size = name = (0, 0)
+    for n in range(len(table)):
+        start = table[n, 1]
+        message = data[start : start + table[n, 2]]
+        if is_cdr and (message.size < 2 or message[0] != 0 or message[1] != 1):
+            return n, NOT_CDR, size, name
+        # The frame's name follows the stamp, and CDR's prefix or ROS 1's sequence number.
+        length, at = _number(message, 12, 4, is_cdr)
+        height, at = _number(message, at + length, 4, is_cdr)
+        width, at = _number(message, at, 4, is_cdr)
+        base_ns = is_big_endian = name_at = name_size = 0
+        if is_packet:
+            _, at = _number(message, at, 8, is_cdr)
+            base_ns, at = _number(message, at, 8, is_cdr)
+            name_size, name_at = _number(message, at, 4, is_cdr)
+            is_big_endian, at = _number(message, name_at + name_size, 1, is_cdr)
+        length, at = _number(message, at, 4, is_cdr)
+        needed = length if is_packet else max(16 * length - 3, 0) if is_cdr else 13 * length
+        if is_big_endian:
+            return n, BIG_ENDIAN, size, name
+        if at + needed > message.size or base_ns < 0:
+            return n, DAMAGED, size, name
+        if n == 0:
+            size, name = (width, height), (start + name_at, start + name_at + name_size)
+        is_alike = name_size == name[1] - name[0]
+        for i in range(name_size if is_alike else 0):
+            is_alike &= message[name_at + i] == data[name[0] + i]
+        if not is_alike:
+            return n, SOUND, size, name
+        fields[0, n], fields[1, n], fields[2, n] = start + at, length, base_ns
+    return len(table), SOUND, size, name

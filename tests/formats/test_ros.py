@@ -56,7 +56,7 @@ def test_round_trip(path, encoding, rows, container, frame):
 @pytest.mark.parametrize("encoding", ["dvs", "evt3"])
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_many_pieces_on_several_threads(path, container, encoding, threads, monkeypatch):
-    for module in ("ros", "ros_containers", "ros_db3"):
+    for module in ("ros_containers", "ros_db3"):
         monkeypatch.setattr(f"eventkit.formats.{module}.PIECE_BYTES", 1000)
     threads(3)
     rows = checks.random_rows(1000, 346, 260)
@@ -116,6 +116,27 @@ def test_a_topic_in_another_encoding_costs_no_events(path):
     encoders.write(path, "mcap", [triggers])
     with pytest.raises(EventkitError, match="encoding trigger"):
         checks.load(path)
+
+
+@pytest.mark.parametrize("container", ["bag", "db3", "mcap"])
+def test_a_change_of_encoding_is_refused(path, container):
+    mixed = messages(ROWS[:20], container, "mono") + messages(ROWS[20:], container, "evt3")
+    encoders.write(path, container, mixed)
+    with pytest.raises(EventkitError, match="changes from 'mono' to 'evt3'"):
+        checks.load(path)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_large_messages_between_small_ones(path, container, monkeypatch):
+    monkeypatch.setattr("eventkit.formats.ros_containers.PIECE_BYTES", 1000)
+    rows = checks.random_rows(900, 346, 260)
+    picture = ("/picture", "sensor_msgs/msg/Image", bytes(5000))
+    first, large, last = (
+        messages(rows[at : at + 300], container, per_message=size)
+        for at, size in ((0, 7), (300, 150), (600, 1))
+    )
+    encoders.write(path, container, [*first, picture, *large, *last], chunk_bytes=10**6)
+    checks.assert_every_route_gives(path, rows)
 
 
 def test_a_bag_without_events_lists_its_topics(path):
