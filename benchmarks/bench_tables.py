@@ -4,6 +4,7 @@ import gzip
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,63 +12,139 @@ import h5py
 import hdf5plugin
 import numpy as np
 import scipy.io
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 import eventkit as ek
-from benchmarks.harness import compare
+from benchmarks import limits
+from benchmarks.harness import Limit, compare, repeated
 from eventkit.events import Columns
+from eventkit.formats.hdf5_datasets import unblosc
+from eventkit.formats.table_sources import DEFLATE, GZIP, ZLIB, zip_members
 
 SIZE = 1280, 720
 RECORD = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")], align=True)
 Peer = Callable[[Path], Any]
+WHY_FEW = "finding the format, the columns and the unit takes longer than the peer's whole load"
 
 
 def run(folder: Path, quick: bool) -> None:
-    events = _scattered(20_000 if quick else 4_000_000)
-    named = events._asdict()
-    matrix = np.column_stack([events.x, events.y, events.t / 1e6, events.p * 2.0 - 1])
+    warnings.simplefilter("ignore")
+    _texts(folder, _scattered(20_000 if quick else 4_000_000))
+    _packed(folder, _scattered(20_000 if quick else 4_000_000))
+    _plain(folder, _scattered(20_000 if quick else 20_000_000))
 
-    def race(title: str, path: Path, peers: dict[str, Peer]) -> None:
-        with warnings.catch_warnings(action="ignore"):
-            compare(
-                f"read {title}",
-                partial(ek.read, path),
-                {name: partial(peer, path) for name, peer in peers.items()},
-                agree=_same,
-                amount=events.size / 1e6,
-                unit="M events/s",
-                goal=2,
-                rounds=1 if quick else 3,
-            )
-        path.unlink()
+    few = _scattered(5000)
+    np.savez(path := folder / "few.npz", **few._asdict())
+    _race("npz, 5,000 events", path, {"numpy": _numpy}, why=WHY_FEW, reads=2 if quick else 50)
+    _save_hdf5(path := folder / "few.h5", few, {})
+    _race("HDF5, 5,000 events", path, {"h5py": _h5py}, why=WHY_FEW, reads=2 if quick else 50)
 
-    lines = _lines(events.t, ",", events.x, ",", events.y, ",", events.p, "\n")
-    (path := folder / "clean.csv").write_bytes(b"t,x,y,p\n" + lines)
-    race("CSV", path, {"evutils": _evutils, "pyarrow": _pyarrow, "polars": _polars})
-    (path := folder / "clean.csv.gz").write_bytes(gzip.compress(b"t,x,y,p\n" + lines, 1))
-    race("CSV in gzip", path, {"evutils": _evutils, "pyarrow": _pyarrow, "polars": _polars})
+
+def _race(
+    title: str,
+    path: Path,
+    peers: dict[str, Peer],
+    limit: Limit | None = None,
+    *,
+    why: str = "",
+    reads: int = 1,
+) -> None:
+    n_events = len(ek.read(path))
+    if limit is None and reads == 1:
+        limit = limits.reading(path, n_events * limits.EVENT_BYTES)
+    compare(
+        f"read {title}",
+        repeated(partial(ek.read, path), reads),
+        {name: repeated(partial(peer, path), reads) for name, peer in peers.items()},
+        agree=_same,
+        amount=reads * n_events / 1e6,
+        unit="M events/s",
+        goal=2,
+        rounds=3,
+        limit=limit,
+        why=why,
+    )
+    path.unlink()
+
+
+def _inflating(streams: list[bytes], wrapper: int, events: Columns) -> Limit:
+    """A deflated stream has no place where a second thread could start."""
+
+    def inflate(stream: bytes) -> None:
+        inflater = isal_zlib.decompressobj(wrapper)
+        for start in range(0, len(stream), 1 << 16):
+            inflater.decompress(memoryview(stream)[start : start + (1 << 16)])
+
+    longest_first = sorted(streams, key=len, reverse=True)
+    return limits.codec(inflate, longest_first, events.size * limits.EVENT_BYTES)
+
+
+def _texts(folder: Path, events: Columns) -> None:
+    peers = {"evutils": _evutils, "polars": _polars}
+    text = b"t,x,y,p\n" + _lines(events.t, ",", events.x, ",", events.y, ",", events.p, "\n")
+    (path := folder / "clean.csv").write_bytes(text)
+    _race("CSV", path, peers)
+    (path := folder / "clean.csv.gz").write_bytes(packed := gzip.compress(text, 1))
+    _race("CSV in gzip", path, peers, _inflating([packed], GZIP, events))
     seconds = events.t // 10**6, ".", (events.t % 10**6 * 1000, 9)
     lines = _lines(*seconds, " ", events.x, " ", events.y, " ", events.p, "\n")
     (path := folder / "seconds.txt").write_bytes(lines)
-    race("text in seconds", path, {"eventcv": _eventcv, "polars": _polars_seconds})
+    _race("text in seconds", path, {"eventcv": _eventcv, "polars": _polars_seconds})
 
+
+def _packed(folder: Path, events: Columns) -> None:
+    np.savez_compressed(path := folder / "arrays.npz", **events._asdict())
+    data = path.read_bytes()
+    streams = [data[m.start : m.start + m.length] for m in zip_members(path).values()]
+    peers = {"numpy": _numpy, "evutils": _evutils}
+    _race("npz deflated", path, peers, _inflating(streams, DEFLATE, events))
+
+    path = folder / "struct.mat"
+    scipy.io.savemat(path, {"events": events._asdict()}, do_compression=True)
+    stream = path.read_bytes()[136:]  # after the header and the one variable's tag
+    _race("MAT 5 struct", path, {"scipy": _scipy}, _inflating([stream], ZLIB, events))
+
+    chunks = (min(events.size, 1 << 16),)
+    _save_hdf5(path := folder / "a.h5", events, {"compression": 1, "shuffle": True}, chunks)
+    _race("HDF5 gzip", path, HDF5_PEERS, _inflating(list(chain(*_chunks(path))), ZLIB, events))
+    _save_hdf5(path, events, hdf5plugin.Blosc("zstd", 1), chunks)
+    pieces = [
+        (chunk, chunks[0] * column.itemsize)
+        for column, stored in zip(events, _chunks(path), strict=True)
+        for chunk in stored
+    ]
+    limit = limits.codec(lambda piece: unblosc(*piece), pieces, events.size * limits.EVENT_BYTES)
+    _race("HDF5 Blosc", path, HDF5_PEERS, limit)
+
+
+def _plain(folder: Path, events: Columns) -> None:
+    named = events._asdict()
     np.save(path := folder / "records.npy", np.rec.fromarrays([named[n] for n in "txyp"], RECORD))
-    race("npy records", path, {"numpy": lambda path: _columns(np.load(path))})
+    _race("npy records", path, {"numpy": _numpy})
+    matrix = np.column_stack([events.x, events.y, events.t / 1e6, events.p * 2.0 - 1])
     np.save(path := folder / "matrix.npy", matrix)
-    race("npy matrix", path, {"numpy": lambda path: _from_matrix(np.load(path))})
-    for title, save in (("npz", np.savez), ("npz deflated", np.savez_compressed)):
-        save(path := folder / "arrays.npz", **named)
-        race(title, path, {"numpy": lambda path: _columns(np.load(path)), "evutils": _evutils})
-    scipy.io.savemat(path := folder / "struct.mat", {"events": named}, do_compression=True)
-    race("MAT 5 struct", path, {"scipy": _scipy})
+    del matrix
+    _race("npy matrix", path, {"numpy": lambda path: _from_matrix(np.load(path))})
+    np.savez(path := folder / "arrays.npz", **named)
+    _race("npz", path, {"numpy": _numpy, "evutils": _evutils})
+    _save_hdf5(path := folder / "a.h5", events, {})
+    _race("HDF5 plain", path, HDF5_PEERS)
 
-    gzipped = {"compression": 1, "shuffle": True, "chunks": (min(events.size, 1 << 16),)}
-    blosc = {"chunks": gzipped["chunks"], **hdf5plugin.Blosc("zstd", 1)}
-    for title, storage in (("plain", {}), ("gzip", gzipped), ("Blosc", blosc)):
-        with h5py.File(path := folder / "events.h5", "w") as file:
-            for name, column in named.items():
-                file.create_dataset(f"events/{name}", data=column, **storage)
-        race(f"HDF5 {title}", path, {"h5py": _h5py, "evutils": _evutils, "eventcv": _eventcv})
+
+def _save_hdf5(path: Path, events: Columns, storage: Any, chunks: Any = None) -> None:
+    with h5py.File(path, "w") as file:
+        for name, column in events._asdict().items():
+            file.create_dataset(f"events/{name}", data=column, chunks=chunks, **storage)
+
+
+def _chunks(path: Path) -> list[list[bytes]]:
+    """Each column's, as they are stored."""
+    with h5py.File(path) as file:
+        return [
+            [dataset.id.read_direct_chunk((rows.start,))[1] for (rows,) in dataset.iter_chunks()]
+            for dataset in (file["events"][name] for name in Columns._fields)
+        ]
 
 
 def _scattered(count: int) -> Columns:
@@ -122,11 +199,8 @@ def _eventcv(path: Path) -> Any:
     return eventcv.load(str(path))
 
 
-def _pyarrow(path: Path) -> Any:
-    from pyarrow import csv
-
-    types = {"x": "uint16", "y": "uint16", "t": "int64", "p": "uint8"}
-    return _columns(csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=types)))
+def _numpy(path: Path) -> Columns:
+    return _columns(np.load(path))
 
 
 def _polars(path: Path) -> Any:
@@ -151,3 +225,6 @@ def _scipy(path: Path) -> Columns:
 def _h5py(path: Path) -> Columns:
     with h5py.File(path) as file:
         return _columns({name: dataset[()] for name, dataset in file["events"].items()})
+
+
+HDF5_PEERS = {"h5py": _h5py, "evutils": _evutils, "eventcv": _eventcv}

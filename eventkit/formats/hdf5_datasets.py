@@ -1,8 +1,9 @@
 """The rows of an HDF5 dataset, read past the library's lock where the storage is simple."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from math import prod
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from eventkit.limits import MAX_PACKET_BYTES
 
 ECF = 0x8ECF
 SHUFFLE, GZIP = h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE
-OWN_PIPELINES = ([GZIP], [SHUFFLE, GZIP])
+BLOSC = 32001
 
 
 @contextmanager
@@ -55,7 +56,8 @@ class Dataset(Array):
                 _check_storage(dataset)
                 _check_filters(filters)
                 self._checked = True
-            if dataset.chunks and filters in OWN_PIPELINES and _is_as_in_numpy(dataset):
+            is_own = filters in ([GZIP], [SHUFFLE, GZIP]) or (filters == [BLOSC] and _blosc())
+            if dataset.chunks and is_own and _is_as_in_numpy(dataset):
                 yield _Inflater(dataset, axis, filters).fetch
             else:
                 yield partial(_through_library, dataset, axis)
@@ -77,7 +79,9 @@ def _is_as_in_numpy(dataset: h5py.Dataset) -> bool:
     return plain and dataset.id.get_type() == h5t.py_create(dtype, logical=True)
 
 
-def _through_library(dataset: h5py.Dataset, axis: int, start: int, stop: int) -> NDArray:
+def _through_library(
+    dataset: h5py.Dataset, axis: int, start: int, stop: int, _: object = None
+) -> NDArray:
     return dataset[:, start:stop].T if axis else dataset[start:stop]
 
 
@@ -119,8 +123,32 @@ def _check_filters(filters: list[int]) -> None:
             )
 
 
+@cache
+def _blosc() -> ctypes.CDLL | None:
+    """The Blosc library inside hdf5plugin's filter, where that exports its functions."""
+    import hdf5plugin
+
+    try:
+        library = ctypes.CDLL(hdf5plugin.get_config().registered_filters["blosc"])
+        address, size = ctypes.c_void_p, ctypes.c_size_t
+        library.blosc_cbuffer_validate.argtypes = address, size, ctypes.POINTER(size)
+        library.blosc_decompress_ctx.argtypes = address, address, size, ctypes.c_int
+    except (KeyError, OSError, AttributeError):
+        return None
+    return library
+
+
+def unblosc(data: bytes, size: int) -> NDArray[np.uint8]:
+    """No bytes if the data is damaged, or would not give `size` of them."""
+    library, stated, out = _blosc(), ctypes.c_size_t(), np.empty(size, np.uint8)
+    assert library
+    if library.blosc_cbuffer_validate(data, len(data), stated) or stated.value != size:
+        return out[:0]
+    return out[: max(library.blosc_decompress_ctx(data, out.ctypes.data, size, 1), 0)]
+
+
 class _Inflater:
-    """Undoes gzip and shuffle with isal and without the GIL. h5py does it on one thread."""
+    """Undoes gzip, shuffle and Blosc without the GIL. h5py does it on one thread."""
 
     def __init__(self, dataset: h5py.Dataset, axis: int, filters: list[int]) -> None:
         self._read, self._axis, self._filters = dataset.id.read_direct_chunk, axis, filters
@@ -128,7 +156,7 @@ class _Inflater:
         self._across = dataset.shape[:axis] + dataset.shape[axis + 1 :]
         self._band = lru_cache(maxsize=1)(self._read_band)  # blocks seldom end where chunks do
 
-    def fetch(self, start: int, stop: int) -> NDArray:
+    def fetch(self, start: int, stop: int, room: NDArray | None = None) -> NDArray:
         step = self._chunk[self._axis]
         parts = [
             self._band(first)[max(start - first, 0) : stop - first]
@@ -136,7 +164,10 @@ class _Inflater:
         ]
         if not parts:
             return np.empty((0, *self._across), self._dtype)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if len(parts) == 1:
+            return parts[0]
+        fits = room is not None and not self._across and room.dtype == self._dtype
+        return np.concatenate(parts, out=room if fits else None)
 
     def _read_band(self, row: int) -> NDArray:
         """The chunks that lie side by side from this row on."""
@@ -152,6 +183,8 @@ class _Inflater:
         applied = [code for bit, code in enumerate(self._filters) if not skipped >> bit & 1]
         width, size = self._dtype.itemsize, prod(self._chunk) * self._dtype.itemsize
         whole = True
+        if BLOSC in applied:
+            data = unblosc(data, size)
         if GZIP in applied:
             inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
             try:

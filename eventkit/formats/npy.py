@@ -55,7 +55,7 @@ def _open_npz(path: Path, options: ReadOptions, members: dict[str, Source]) -> R
         if array.dtype.hasobject:
             pickled.append(name)
             continue
-        if source.checksum and array.offset + _bytes(array) > source.checksum[0]:
+        if source.checksum and array.offset + _bytes(array) > source.checksum.size:
             raise damaged(f"the array {name} of shape {array.shape}")
         if basename(name) in FACTS and 0 < _bytes(array) <= MAX_FACT_BYTES:
             with source.open() as stream:

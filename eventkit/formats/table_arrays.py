@@ -1,18 +1,22 @@
 """Arrays in files, read a block of rows at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventkit.formats.table_sources import Source, damaged
 
-# Gives the rows from start to stop, valid until the next call. They never go back unless the
-# array `seeks`.
-Fetch = Callable[[int, int], NDArray]
+
+class Fetch(Protocol):
+    def __call__(self, start: int, stop: int, room: NDArray | None = None, /) -> NDArray:
+        """The rows from start to stop, valid until the next call, and maybe in a vector's `room`.
+
+        They never go back unless the array `seeks`.
+        """
 
 
 class Array(ABC):
@@ -36,7 +40,7 @@ class Loaded(Array):
 
     def open(self, axis: int) -> AbstractContextManager[Fetch]:
         rows = self.values.T if axis else self.values
-        return nullcontext(lambda start, stop: rows[start:stop])
+        return nullcontext(lambda start, stop, _=None: rows[start:stop])
 
 
 class Flat(Array):
@@ -58,17 +62,20 @@ class Flat(Array):
         row_bytes = lane_width * self.dtype.itemsize
         buffer = np.empty((lanes, 0), np.uint8)
 
-        def fetch(start: int, stop: int) -> NDArray:
+        def fetch(start: int, stop: int, room: NDArray | None = None) -> NDArray:
             nonlocal buffer
             size = (stop - start) * row_bytes
-            if size > buffer.shape[1]:
-                buffer = np.empty((lanes, size), np.uint8)
+            if room is not None and width == 1 and room.dtype == self.dtype:
+                target = room.view(np.uint8)[None]
+            else:
+                buffer = buffer if size <= buffer.shape[1] else np.empty((lanes, size), np.uint8)
+                target = buffer[:, :size]
             for lane, stream in enumerate(streams):
                 stream.seek(self.offset + (lane * length + start) * row_bytes)
-                read_exactly(stream, buffer[lane, :size])
-                if stop == length:
-                    stream.read(16)  # reaches the checksum, if the data ends here
-            values = buffer[:, :size].view(self.dtype)
+                read_exactly(stream, target[lane])
+            if stop == length:
+                streams[-1].read(16)  # reaches the checksum, if the data ends here
+            values = target.view(self.dtype)
             return values.reshape(-1, *across) if by_rows else values.T
 
         with ExitStack() as stack:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ class Meaning(NamedTuple):
     notes: dict[str, str]
 
 
+@lru_cache(maxsize=256)
 def role_in(name: str) -> str | None:
     """`t` for `Timestamp [us]` or `event_time`, and None for `t_offset`."""
     roles = {_key_of(word, ROLE_NAMES) for word in _words(name) if not _key_of(word, UNIT_NAMES)}

@@ -133,7 +133,7 @@ class ArrayTable(Reader):
     def _chunks(self, rows: range, room: Room) -> Iterator[Columns]:
         def fill(block_rows: range, out: Columns, job: tuple[Fetch, list[str]]) -> None:
             fetch, roles = job
-            block = fetch(block_rows.start, block_rows.stop)
+            block = fetch(block_rows.start, block_rows.stop, getattr(out, roles[0]))
             for role in roles:
                 self._convert(role, block, getattr(out, role), block_rows.start)
 

@@ -3,6 +3,7 @@
 import io
 import struct
 import zipfile
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, cast
@@ -14,12 +15,31 @@ from eventkit.errors import EventkitError
 DEFLATE, ZLIB, GZIP = -15, 15, 31  # as zlib numbers its wrappers
 BEST_DEFLATE_RATIO = 1032
 PIECE_BYTES = 1 << 18
+MOST_STRETCHES = 1024
 
 InflateError = cast(type[Exception], isal_zlib.error)
 
 
 def damaged(what: str) -> EventkitError:
     return EventkitError(f"{what} is cut short or damaged. Copy the file again from its source.")
+
+
+class Checksum:
+    """A zip member's size and CRC, once unpacked. Threads may each read a stretch of it."""
+
+    def __init__(self, size: int, crc: int) -> None:
+        self.size, self._crc = size, crc
+        self._stretches: deque[tuple[int, int, int]] = deque(maxlen=MOST_STRETCHES)
+
+    def add(self, start: int, end: int, crc: int) -> None:
+        """Raises if the stretches so far make up the member, and it is not what was written."""
+        self._stretches.append((start, end, crc))
+        up_to = {0: 0}
+        for start, end, crc in sorted(self._stretches.copy()):
+            if start in up_to:
+                up_to[end] = isal_zlib.crc32_combine(up_to[start], crc, end - start)
+        if up_to.get(self.size, self._crc) != self._crc:
+            raise damaged("a member of the archive")
 
 
 @dataclass(frozen=True)
@@ -30,7 +50,7 @@ class Source:
     start: int
     length: int
     packing: int | None = None
-    checksum: tuple[int, int] | None = None  # a zip member's size and CRC, once unpacked
+    checksum: Checksum | None = None
 
     @classmethod
     def whole(cls, path: Path, packing: int | None = None) -> "Source":
@@ -39,7 +59,7 @@ class Source:
     @property
     def splits(self) -> bool:
         """Whether threads may each read a part."""
-        return self.packing is None and self.checksum is None
+        return self.packing is None
 
     def open(self) -> BinaryIO:
         return cast(BinaryIO, _Stream(self))
@@ -62,7 +82,7 @@ class _Stream(io.RawIOBase):
         self._unread, self._position = source.length, 0
         self._inflater = isal_zlib.decompressobj(source.packing) if source.packing else None
         self._pending = b""
-        self._crc = 0 if source.checksum else None
+        self._crc_start = self._crc = 0
 
     def readable(self) -> bool:
         return True
@@ -71,15 +91,19 @@ class _Stream(io.RawIOBase):
         return self._position
 
     def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+        was_open = hasattr(self, "_file") and not self.closed
         super().close()
+        if was_open:
+            self._file.close()
+            if self._source.checksum:
+                self._source.checksum.add(self._crc_start, self._position, self._crc)
 
     def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
-        if position != self._position and self._inflater is None:
+        sums_header = self._source.checksum and not self._position and position <= PIECE_BYTES
+        if position != self._position and self._inflater is None and not sums_header:
             self._file.seek(self._source.start + position)
             self._unread = max(self._source.length - position, 0)
-            self._position, self._crc = position, None
+            self._position, self._crc_start, self._crc = position, position, 0
         assert position >= self._position
         while self._position < position and self.read(min(position - self._position, PIECE_BYTES)):
             pass
@@ -93,10 +117,10 @@ class _Stream(io.RawIOBase):
         else:
             filled = self._inflate_into(view)
         self._position += filled
-        if self._source.checksum and self._crc is not None:
+        if checksum := self._source.checksum:
             self._crc = isal_zlib.crc32(view[:filled], self._crc)
-            size, crc = self._source.checksum
-            if (self._position >= size or filled < len(view)) and self._crc != crc:
+            left = checksum.size - self._position
+            if left < 0 or (left and filled < len(view)):
                 raise damaged("a member of the archive")
         return filled
 
@@ -150,7 +174,7 @@ def zip_members(path: Path) -> dict[str, Source]:
                 most = min(info.compress_size, path.stat().st_size - start)
                 if info.file_size > most * (BEST_DEFLATE_RATIO if packing else 1):
                     raise damaged(f"{info.filename} in the archive")
-                checksum = info.file_size, info.CRC
+                checksum = Checksum(info.file_size, info.CRC)
                 members[info.filename] = Source(path, start, info.compress_size, packing, checksum)
     except EventkitError:
         raise

@@ -31,7 +31,10 @@ class Converter:
         self, role: str, values: NDArray, out: NDArray, fractions: NDArray | None = None
     ) -> None:
         """Fill `out`. `fractions` add to the values, for numbers that no float holds exactly."""
-        values = _compilable(values)
+        if fractions is None and self._copied(role, values, out):
+            return
+        # A message quotes the values, so they must outlast what is written to `out`.
+        values = _compilable(values.copy() if np.may_share_memory(values, out) else values)
         if role == "t":
             self._times(values, fractions, out)
             return
@@ -45,6 +48,25 @@ class Converter:
                 f"{role} is {values[row]}, not a whole pixel. Round the coordinates, or give "
                 f"the order with {COLUMNS_OPTION}.",
             )
+
+    def _copied(self, role: str, values: NDArray, out: NDArray) -> bool:
+        """Whether the values needed no more than a copy. Numpy skips one onto itself."""
+        kind, width = values.dtype.kind, values.dtype.itemsize
+        if role == "t":
+            fits = self.meaning.unit == "us" and (kind == "i" or (kind == "u" and width < 8))
+        elif role == "p":
+            fits = kind in "bu" and width == 1 and not self.meaning.polarities
+        else:  # a negative one wraps to far outside
+            fits = kind in "iu" and width <= 2 and not self.origin
+        if not fits:
+            return False
+        np.copyto(out, values, "unsafe")
+        if role == "t":
+            if _is_absurd(out):
+                return False
+            if self.offset_us:
+                out += self.offset_us
+        return role != "p" or out.max(initial=0) <= 1
 
     def _times(self, values: NDArray, fractions: NDArray | None, out: NDArray) -> None:
         unit = self.meaning.unit
@@ -131,6 +153,14 @@ def _scale(values: NDArray, scale: int, limit: float, out: NDArray) -> tuple[int
         fractional += fraction != 0
         out[i] = whole * scale + np.int64(np.rint(fraction * scale))
     return absurd, fractional
+
+
+@kernel
+def _is_absurd(times: NDArray) -> bool:
+    absurd = False
+    for i in range(times.size):
+        absurd |= (times[i] <= -MAX_TIME_US) | (times[i] >= MAX_TIME_US)
+    return absurd
 
 
 @kernel

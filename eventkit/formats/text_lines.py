@@ -3,9 +3,8 @@
 import codecs
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from eventkit.errors import EventkitError
 from eventkit.formats.table_sources import CutShort, Source
 from eventkit.formats.text_parser import LF, MARGIN
+from eventkit.threads import one_ahead
 
 BLOCK_BYTES = 1 << 19
 MAX_LINE_BYTES = 1 << 16
@@ -51,7 +51,7 @@ class Text:
         buffer = bytearray(b"\n" * (MARGIN + MAX_LINE_BYTES + BLOCK_BYTES + 2 * MARGIN))
         text, view = np.frombuffer(buffer, np.uint8), memoryview(buffer)
         position, filled, cut = start, MARGIN, False
-        with self._open(start) as stream:
+        with self._open(start, ahead=self.source.packing is not None) as stream:
             while True:
                 most = BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - position)
                 try:
@@ -90,32 +90,49 @@ class Text:
                 offset -= len(piece)
         return 1 + (feeds or returns)
 
-    def _open(self, start: int) -> BinaryIO:
+    def _open(self, start: int, ahead: bool = False) -> BinaryIO:
+        """With `ahead`, another thread unpacks each block while the one before is parsed."""
         stream = self.source.open()
-        if not self.encoding.startswith("utf-8"):
-            stream = cast(BinaryIO, _Recoded(stream, self.encoding))
+        if ahead or not self.encoding.startswith("utf-8"):
+            pieces = _pieces(stream, self.encoding)
+            stream = cast(BinaryIO, _Joined(stream, one_ahead(pieces) if ahead else pieces))
         stream.seek(start)
         return stream
 
 
-class _Recoded(io.RawIOBase):
-    """A stream in another encoding, as UTF-8. It seeks once, forward."""
+def _pieces(stream: BinaryIO, encoding: str) -> Iterator[memoryview]:
+    """A stream's text as UTF-8."""
 
-    def __init__(self, stream: BinaryIO, encoding: str) -> None:
-        self._stream, self._pending = stream, b""
-        pieces = iter(partial(stream.read, BLOCK_BYTES), b"")
-        self._pieces = codecs.iterdecode(pieces, encoding, errors="replace")
+    def blocks() -> Iterator[Any]:
+        while size := stream.readinto(block := np.empty(BLOCK_BYTES, np.uint8)):  # type: ignore[attr-defined]
+            yield block[:size].data
+
+    if encoding.startswith("utf-8"):
+        yield from blocks()
+    else:
+        for text in codecs.iterdecode(blocks(), encoding, errors="replace"):
+            yield memoryview(text.encode())
+
+
+class _Joined(io.RawIOBase):
+    """The pieces that come from a stream, as a stream again. It seeks once, forward."""
+
+    def __init__(self, stream: BinaryIO, pieces: Iterator[memoryview]) -> None:
+        self._stream, self._pieces, self._pending = stream, pieces, memoryview(b"")
 
     def close(self) -> None:
-        self._stream.close()
         super().close()
+        cast(Generator, self._pieces).close()
+        self._stream.close()
 
     def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
-        self.read(position)
+        left = position
+        while left and (passed := self.read(left)):
+            left -= len(passed)
         return position
 
     def readinto(self, buffer: Any) -> int:
-        self._pending = self._pending or next(self._pieces, "").encode()
+        self._pending = self._pending or next(self._pieces, self._pending)
         size = min(len(buffer), len(self._pending))
         buffer[:size], self._pending = self._pending[:size], self._pending[size:]
         return size

@@ -176,3 +176,57 @@ def test_a_spreadsheets_error_is_not_taken_for_a_comment(cell, saved):
 def test_one_column_with_decimal_commas_is_told_from_two(text, columns, saved):
     table = read_table(saved(text.encode()), usual_headers=("t_s", "t_ms"), unnamed=("a", "b"))
     assert table.columns == columns
+
+
+def test_blosc_with_any_codec_and_a_damaged_chunk(tmp_path, threads):
+    events = random_events(300_000)
+    threads(3)
+    for codec, shuffle in (("zstd", 1), ("lz4", 2), ("blosclz", 0)):
+        with h5py.File(tmp_path / "a.h5", "w") as file:
+            for name, column in events.columns._asdict().items():
+                storage = hdf5plugin.Blosc(codec, 1, shuffle)
+                file.create_dataset(f"events/{name}", data=column, chunks=(50_000,), **storage)
+        assert ek.read(tmp_path / "a.h5", size=(346, 260)) == events
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        chunks = file["events/t"].id
+        chunks.write_direct_chunk((50_000,), chunks.read_direct_chunk((50_000,))[1][:-9])
+    with pytest.raises(ek.EventkitError, match="damaged"):
+        ek.read(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+@pytest.mark.parametrize("layout", ["columns", "by rows", "by columns"])
+def test_one_changed_bit_in_an_npz_is_found(layout, n_threads, tmp_path, threads):
+    threads(n_threads)
+    events, path = random_events(400_000), tmp_path / "a.npz"
+    matrix = np.array(np.column_stack(events.columns), order="C" if layout == "by rows" else "F")
+    np.savez(path, **(events.columns._asdict() if layout == "columns" else {"events": matrix}))
+    assert ek.read(path, size=(346, 260)) == events
+    data = bytearray(path.read_bytes())
+    data[data.index(b"\x93NUMPY") + 128 + 32 * 20_000] ^= 1  # the lowest of an x
+    path.write_bytes(data)
+    with pytest.raises(ek.EventkitError, match="damaged"):
+        ek.read(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_long_text_in_gzip_whole_and_cut(encoding, tmp_path, saved, threads):
+    threads(2)
+    events = random_events(100_000)
+    ek.write(events, tmp_path / "a.csv")
+    data = gzip.compress((tmp_path / "a.csv").read_text().encode(encoding), 1)
+    assert ek.read(saved(data), size=(346, 260)) == events
+    with pytest.warns(ek.EventkitWarning, match="cut short"):
+        found = ek.read(saved(data[: len(data) * 9 // 10]), size=(346, 260))
+    assert len(found) > 85_000 and found == events[: len(found)]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"), [("t", -(2**63), "no time"), ("p", 2, "polarity is 2")]
+)
+def test_a_bad_value_in_a_column_of_our_own_type_is_named(name, value, message, tmp_path):
+    columns = {name: c.copy() for name, c in random_events(20_000).columns._asdict().items()}
+    columns[name][19_000] = value
+    np.savez(tmp_path / "a.npz", **columns)
+    with pytest.raises(ek.EventkitError, match=f"event 19,000: .*{message}"):
+        ek.read(tmp_path / "a.npz")
