@@ -68,11 +68,9 @@ def write(
     blamed = about(source.path) if isinstance(source, Recording) else nullcontext()
     with blamed, whole_file(path, overwrite=overwrite, sync=False) as partial:
         are_views = isinstance(source, Events) and not from_zero
-        writer.write(
-            partial, list(pieces()) if are_views else pieces(), source.width, source.height
-        )
-        if steps and (keeps_steps := hasattr(writer, "add_settings")):
-            writer.add_settings(partial, json.dumps({"steps": steps}))
+        settings = json.dumps({"steps": steps}) if steps else ""
+        given = list(pieces()) if are_views else pieces()
+        writer.write(partial, given, source.width, source.height, settings)
         left_out = (len(source) if isinstance(source, Events) else source.n_events) - n_written
         if left_out and not n_written:
             raise EventkitError("there are no events between the start and the end.")
@@ -82,8 +80,7 @@ def write(
     behind = source.other_content() if isinstance(source, Recording) else []
     if format == "csv":
         behind.append(f"the sensor's size, {source.width} x {source.height}")
-    if steps and not keeps_steps:
-        behind.append("the filters' settings, which .h5 and .npz keep")
+        behind += ["the filters' settings, which the other formats keep"] * bool(steps)
     if behind:
         notes.append(f"holds only events, and leaves behind {'; '.join(behind)}")
     warn(notes, path)

@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -75,7 +76,8 @@ def by_pandas(path):
 )
 def test_a_peer_reads_it_back(suffix, peer, tmp_path):
     events = random_events(150_000, start_us=10**7, duration_us=5 * 10**7)
-    ek.write(events, tmp_path / f"events{suffix}")
+    ek.write(events, tmp_path / "source.npz")
+    ek.write(ek.downsample(ek.open(tmp_path / "source.npz"), 1), tmp_path / f"events{suffix}")
     assert np.array_equal(peer(tmp_path / f"events{suffix}"), wide(events))
 
 
@@ -122,3 +124,24 @@ def test_what_is_left_behind_is_reported(cli):
     source = shared("recordings/aedat4_davis346_frames_lz4.aedat4")
     result = cli("eventkit", "convert", source, "out.csv")
     assert re.search("3 pictures; IMU samples; triggers; .* 346 x 260", result.stderr)
+
+
+def settings_in(path):
+    if path.suffix == ".h5":
+        with h5py.File(path) as file:
+            return file.attrs["settings"]
+    if path.suffix == ".npz":
+        with np.load(path) as arrays:
+            return arrays["settings"].item()
+    return re.search(rb"eventkit(?:_settings |Settings[^>]*>)(\{.*\})", path.read_bytes())[1]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_filters_settings_are_kept_or_reported(suffix, cli):
+    ek.write(EVENTS, "in.npz")
+    result = cli("eventkit", "convert", "in.npz", f"out{suffix}", "--refractory", "90ms")
+    assert ek.read(f"out{suffix}", size=(346, 260)) == ek.refractory(EVENTS, 90_000)
+    assert ("the filters' settings" in result.stderr) == (suffix == ".csv")
+    if suffix != ".csv":
+        steps = json.loads(settings_in(Path(f"out{suffix}")))["steps"]
+        assert steps == [{"step": "refractory", "period_us": 90_000}]

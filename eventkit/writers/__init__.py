@@ -1,10 +1,8 @@
 """One module for each format that events are written in.
 
-Each has `write(path, pieces, width, height)`. The pieces are tidy and of `PIECE_EVENTS` events,
-but for a shorter last one. They come as a list if they are in memory anyway.
-
-A format that cannot hold them raises an EventkitError. One that
-has a place for them also has `add_settings(path, json)`.
+Each has `write(path, pieces, width, height, settings)`. The pieces are tidy and of `PIECE_EVENTS`
+events, but for a shorter last one. They come as a list if they are in memory anyway. A format that
+cannot hold them raises an EventkitError. `settings` is one line of ASCII JSON, or empty.
 """
 
 from eventkit.errors import EventkitError

@@ -19,11 +19,11 @@ HEADER = """\
 # Data format is int32 address, int32 timestamp (8 bytes total), repeated for each event
 # Timestamps tick is 1 us
 # AEChip: {chip}
-#End Of ASCII Header
+{settings}#End Of ASCII Header
 """
 
 
-def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
+def write(path: Path, pieces: Iterable[Columns], width: int, height: int, settings: str) -> None:
     if (width, height) not in CHIPS:
         raise EventkitError(
             f"AEDAT 2 holds sensors of {', '.join(f'{w}x{h}' for w, h in CHIPS)}, not "
@@ -36,12 +36,19 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
         check_times(piece, "AEDAT 2", 2**32)
         records = np.empty((piece.size, 2), np.uint32)
         _encode(*piece, layout, width, height, records.ravel())
-        return records.astype(">u4")
+        return records
 
     with path.open("wb") as file:
-        file.write(HEADER.format(chip=CHIPS[width, height]).replace("\n", "\r\n").encode())
+        line = settings and f"# eventkit_settings {settings}\n"
+        header = HEADER.format(chip=CHIPS[width, height], settings=line)
+        file.write(header.replace("\n", "\r\n").encode())
         for records in thread_stream(encode, pieces):
             file.write(records.data)
+
+
+@kernel
+def _big_endian(value: int) -> int:
+    return (value & 0xFF) << 24 | (value & 0xFF00) << 8 | value >> 8 & 0xFF00 | value >> 24 & 0xFF
 
 
 @kernel
@@ -58,5 +65,5 @@ def _encode(
     _, x_shift, _, y_shift, _, p_shift, on = layout
     for i in range(t.size):
         place = (width - 1 - x[i]) << x_shift | (height - 1 - y[i]) << y_shift
-        out[2 * i] = place | (p[i] == on) << p_shift
-        out[2 * i + 1] = t[i]
+        out[2 * i] = _big_endian(place | (p[i] == on) << p_shift)
+        out[2 * i + 1] = _big_endian(t[i])

@@ -3,6 +3,7 @@
 The three FlatBuffers have fixed layouts, so they are packed directly.
 """
 
+import html
 import struct
 from collections.abc import Iterable
 from pathlib import Path
@@ -32,12 +33,13 @@ STREAM = """<dv version="2.0">
             <node name="info" path="/outInfo/0/info/">
                 <attr key="sizeX" type="int">{width}</attr>
                 <attr key="sizeY" type="int">{height}</attr>
-                <attr key="source" type="string">eventkit</attr>
+                <attr key="source" type="string">eventkit</attr>{settings}
             </node>
         </node>
     </node>
 </dv>
 """
+SETTINGS = '\n                <attr key="eventkitSettings" type="string">{}</attr>'
 
 # Size, offset of the root, identifier; the vtable; the root and its one vector, with its length.
 VECTOR_ROOT = struct.Struct("<II4s 2xHHH iII")
@@ -47,8 +49,9 @@ HEADER = struct.Struct("<II4s 2xHHHHH iiIq4x I")
 ENTRY = struct.Struct("<7H6x i qiiqqq")
 
 
-def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
-    xml = STREAM.format(width=width, height=height).encode()
+def write(path: Path, pieces: Iterable[Columns], width: int, height: int, settings: str) -> None:
+    attribute = settings and SETTINGS.format(html.escape(settings, quote=False))
+    xml = STREAM.format(width=width, height=height, settings=attribute).encode()
     entries = []
     with path.open("wb") as file:
         file.write(MAGIC + _header(xml, table_at=-1))

@@ -19,7 +19,7 @@ _PADDED = np.strings.zfill(_TEXTS, 4).view("<u4")
 _LENGTH = np.strings.str_len(_TEXTS).astype(np.uint8)
 
 
-def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
+def write(path: Path, pieces: Iterable[Columns], width: int, height: int, settings: str) -> None:
     with path.open("wb") as file:
         file.write(b"t_us,x,y,p\n")
         for text in thread_stream(_text, pieces):

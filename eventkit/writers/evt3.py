@@ -17,10 +17,10 @@ from eventkit.writers import check_times
 MAX_SIDE = 2048
 LIMIT_US = 2**37  # 38 hours. The format has 24 bits, and every wrap since zero must be spelt out.
 WRAP = (1024, 2048, 3072, 4095, 0)  # TIME_HIGH values that any decoder takes for one wrap
-HEADER = "% evt 3.0\n% format EVT3;height={1};width={0}\n% geometry {0}x{1}\n% end\n"
+HEADER = "% evt 3.0\n% format EVT3;height={1};width={0}\n% geometry {0}x{1}\n{2}% end\n"
 
 
-def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
+def write(path: Path, pieces: Iterable[Columns], width: int, height: int, settings: str) -> None:
     if max(width, height) > MAX_SIDE:
         raise EventkitError(
             f"EVT3 holds sensors of up to {MAX_SIDE} pixels a side, not {width}x{height}. "
@@ -40,8 +40,9 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
         words = np.empty(4 * piece.size + len(WRAP) * wraps + 1, np.uint16)
         return words[: _encode(*piece, previous_us, words)]
 
+    line = settings and f"% eventkit_settings {settings}\n"
     with path.open("wb") as file:
-        file.write(HEADER.format(width, height).encode())
+        file.write(HEADER.format(width, height, line).encode())
         for words in thread_stream(encode, with_previous_time()):
             file.write(words.data)
 

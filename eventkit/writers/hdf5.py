@@ -22,7 +22,7 @@ LATEST_PLAIN_START_US = 600 * 10**6  # up to here `t_offset` is 0, so `events/t`
 INDEX_STEP = 1 << 16
 
 
-def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> None:
+def write(path: Path, pieces: Iterable[Columns], width: int, height: int, settings: str) -> None:
     pieces = iter(pieces)
     first = next(pieces, Columns.empty(0))
     start_us = int(first.t[0]) if first.size else 0
@@ -37,6 +37,8 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
 
     with create_hdf5(path) as file:
         file.attrs["format_version"] = FORMAT_VERSION
+        if settings:
+            file.attrs["settings"] = settings
         file["t_offset"] = np.int64(offset_us)
         group = file.create_group("events")
         group.attrs.update(width=width, height=height)
@@ -52,11 +54,6 @@ def write(path: Path, pieces: Iterable[Columns], width: int, height: int) -> Non
             row += piece.size
         if not indexed:
             del file["ms_to_idx"]
-
-
-def add_settings(path: Path, settings: str) -> None:
-    with h5py.File(path, "r+", locking=False) as file:
-        file.attrs["settings"] = settings
 
 
 def _growing(group: h5py.Group, name: str, dtype: DTypeLike, rows: int) -> h5py.Dataset:
