@@ -64,7 +64,7 @@ class Case(NamedTuple):
     @property
     def calls(self) -> int:
         """So many are timed at once."""
-        return 50 if self.n_events == FEW and self.size == TINY else 1
+        return 1 if self.n_events > FEW else 50 if self.size == TINY else 5
 
     @property
     def rounds(self) -> int:
@@ -207,5 +207,6 @@ def _loaders(folder: Path, paths: list[Path], worker_counts: tuple[int, ...]) ->
                 goal=2,
                 rounds=2,
                 why="The numpy script is five lines that know the format and the sensor and check "
-                "nothing. For so few events, Python's cost for each call is most of either time.",
+                "nothing. For so few events, Python's cost for each call and the DataLoader's own "
+                "work are most of either time.",
             )

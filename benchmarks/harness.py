@@ -94,8 +94,9 @@ def cost(job: Job, *, with_memory: bool = True) -> Cost:
 
 def best_costs(jobs: Mapping[Any, Job], rounds: int) -> dict[Any, Cost]:
     """The jobs take turns. Each one's best time counts, and the memory of its first turn."""
+    orders = list(jobs), list(jobs)[::-1]  # a job gains from the pages that the last one freed
     turns = [
-        {name: cost(job, with_memory=not turn) for name, job in jobs.items()}
+        {name: cost(jobs[name], with_memory=not turn) for name in orders[turn % 2]}
         for turn in range(min(rounds, most_rounds))
     ]
     return {
