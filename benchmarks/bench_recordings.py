@@ -49,7 +49,7 @@ def run(folder: Path, quick: bool) -> None:
     if not inputs.present():
         return
     warnings.simplefilter("ignore", ek.EventkitWarning)
-    for name, path in inputs.recordings(folder, 100_000 if quick else 30_000_000).items():
+    for name, path in inputs.recordings(folder, 100_000 if quick else 20_000_000).items():
         is_packed, title = name == "AEDAT 4", f"{name} to 5 frames in HDF5"
         _reading(name, path, why=UNPACKING if is_packed else FILLING)
         limit, why = (_unpacking(path, 0), UNPACKING) if is_packed else (None, WRITING)

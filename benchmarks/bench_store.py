@@ -36,7 +36,7 @@ def run(folder: Path, quick: bool) -> None:
     read_speed(folder, drawn, 4 if quick else 1000)
     costs = []
     for tracklets, length in (
-        [(4, 8)] if quick else [(1000, 6), (10_000, 6), (DUKE_TRACKLETS, DUKE_LENGTH)]
+        [(4, 8)] if quick else [(500, 6), (5000, 6), (DUKE_TRACKLETS, DUKE_LENGTH)]
     ):
         root = duke_shaped(folder, drawn, tracklets, length)
         title = f"eventkit simulate, {tracklets:,} tracklets of {length} pictures"

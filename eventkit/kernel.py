@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 class _Cache(FunctionCache):
     """numba readies its whole compiler before it loads cached code, which takes 0.4 s and imports
-    scipy. Running that code needs only the memory allocator."""
+    scipy. Running that code needs only the memory allocator, unless it hashes strings."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
