@@ -23,6 +23,10 @@ PER_PACKET = 4096
 SMALL_FILE_EVENTS, SMALL_FILE_READS = 5000, 200
 DVS_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 ARRAY, PACKET = "dvs_msgs/msg/EventArray", "event_camera_msgs/msg/EventPacket"
+WHY_FEW = "finding the format and checking the events take as long as decoding so few"
+WHY_TWICE = "the file is read twice: once to count the events, so that they are decoded into place"
+WHY_JOINED = "the events cannot be counted cheaply, so they are decoded in pieces and then copied"
+WHY_ONE_THREAD = "each message depends on those before it, so one thread decodes them all"
 
 
 def run(folder: Path, quick: bool) -> None:
@@ -58,12 +62,17 @@ def run(folder: Path, quick: bool) -> None:
     race(
         "AEDAT 3.1", saved("a.aedat", _aedat3(events)), {"evutils": _evutils, "tonic": _tonic_aedat}
     )
-    race("EVT2.1", saved("a.raw", _evt21(events, 1)), {"evutils": _evutils})
-    race("EVT2.1, four events a word", saved("a.raw", _evt21(events, 4)), {"evutils": _evutils})
+    race("EVT2.1", saved("a.raw", _evt21(events, 1)), {"evutils": _evutils}, why=WHY_TWICE)
+    race(
+        "EVT2.1, four events a word",
+        saved("a.raw", _evt21(events, 4)),
+        {"evutils": _evutils},
+        why=WHY_TWICE,
+    )
     race("Event Stream", saved("a.es", _event_stream(events)), {"faery": _faery})
     race("N-MNIST", saved("a.bin", _nmnist(events)), {"tonic": _tonic_nmnist})
     small = saved("a.bin", _nmnist(events.take(slice(SMALL_FILE_EVENTS))))
-    race("N-MNIST, 5,000 events", small, {"tonic": _tonic_nmnist}, SMALL_FILE_READS)
+    race("N-MNIST, 5,000 events", small, {"tonic": _tonic_nmnist}, SMALL_FILE_READS, WHY_FEW)
 
     path = saved("a.aedat", _aedat2_pictures(count := 2 if quick else 60))
     compare(
@@ -85,18 +94,29 @@ def run(folder: Path, quick: bool) -> None:
     peers = {"eventcv": _eventcv, "rosbags + numpy": _script_for_arrays}
     for compression in ("", "LZ4"):
         path = _bag(folder / "a.bag", ARRAY, map(_event_array, _packets(events)), compression)
-        race(f"bag of dvs_msgs {compression}".strip(), path, peers)
+        race(
+            f"bag of dvs_msgs {compression}".strip(),
+            path,
+            peers,
+            why=WHY_JOINED if compression else WHY_TWICE,
+        )
     few = _packets(events.take(slice(events.size // 4)), 100)
     race(
         "bag of dvs_msgs, 100 events a message",
         _bag(folder / "a.bag", ARRAY, map(_event_array, few)),
         peers,
+        why=WHY_TWICE,
     )
     path = _bag(folder / "a.bag", PACKET, map(_evt3_packet, _packets(events)))
-    race("bag of evt3", path, {"rosbags + evutils": _script_for_evt3})
+    race("bag of evt3", path, {"rosbags + evutils": _script_for_evt3}, why=WHY_ONE_THREAD)
     for name in ("db3", "mcap"):
         path = _ros2(folder / name, map(_libcaer_packet, _packets(events)))
-        race(f"{name} of libcaer", path, {"rosbags + numpy": _script_for_libcaer})
+        race(
+            f"{name} of libcaer",
+            path,
+            {"rosbags + numpy": _script_for_libcaer},
+            why=WHY_JOINED if name == "db3" else WHY_TWICE,
+        )
 
 
 def _events(count: int) -> Columns:

@@ -27,8 +27,10 @@ BY_PIXEL = {
     "hot pixels": 4,
 }
 FEW = 5000
-WHY_FEW = "a call takes microseconds, most of them Python's"
-WHY_MANY = ""
+WHY_FEW = "a call takes microseconds, and Python's share of them outweighs what the kernel gains"
+WHY_SPARSE = "few events on a large sensor: the time goes into passes over the whole frame"
+WHY_SCATTER = "each event touches its own place in a table, at much the same cost as in the peer"
+WHY_SELECT = "a pass marks the rows to keep before another copies them into fresh memory"
 
 
 def run(folder: Path, quick: bool) -> None:
@@ -49,7 +51,7 @@ def run(folder: Path, quick: bool) -> None:
                 goal=2,
                 rounds=7 if len(events) <= FEW else 3,
                 limit=(limit[0], repeated(limit[1], calls)) if calls <= 10 else None,
-                why=WHY_FEW if len(events) <= FEW else WHY_MANY,
+                why=_why(title, events),
             )
     _growth(20_000 if quick else 100_000_000)
 
@@ -64,6 +66,14 @@ def _scenes(quick: bool) -> Iterator[tuple[str, ek.Events, int, bool]]:
     is_hot = np.random.default_rng(0).random(len(road)) < 0.3
     x[is_hot], y[is_hot] = 700, 300
     yield " on 1280x720, a hot pixel", ek.Events(x, y, road.t, road.p, 1280, 720), 1, True
+
+
+def _why(title: str, events: ek.Events) -> str:
+    if len(events) <= FEW:
+        return WHY_SPARSE if events.width * events.height > FEW else WHY_FEW
+    if title in BY_PIXEL:
+        return WHY_SCATTER
+    return WHY_SELECT if title in ("crop", "polarity", "shift", "drop events") else ""
 
 
 def _limit(title: str, events: ek.Events, result: Any) -> Limit:

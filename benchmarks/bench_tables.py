@@ -25,6 +25,7 @@ from eventkit.formats.table_sources import DEFLATE, GZIP, ZLIB, zip_members
 SIZE = 1280, 720
 RECORD = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")], align=True)
 Peer = Callable[[Path], Any]
+WHY_CHECKS = "eventkit also finds the layout, and checks every value and the order of time"
 WHY_FEW = "finding the format, the columns and the unit takes longer than the peer's whole load"
 
 
@@ -47,7 +48,7 @@ def _race(
     peers: dict[str, Peer],
     limit: Limit | None = None,
     *,
-    why: str = "",
+    why: str = WHY_CHECKS,
     reads: int = 1,
 ) -> None:
     n_events = len(ek.read(path))
@@ -84,7 +85,7 @@ def _texts(folder: Path, events: Columns) -> None:
     peers = {"evutils": _evutils, "polars": _polars}
     text = b"t,x,y,p\n" + _lines(events.t, ",", events.x, ",", events.y, ",", events.p, "\n")
     (path := folder / "clean.csv").write_bytes(text)
-    _race("CSV", path, peers)
+    _race("CSV", path, peers, why="the text is read twice: once to count its lines")
     (path := folder / "clean.csv.gz").write_bytes(packed := gzip.compress(text, 1))
     _race("CSV in gzip", path, peers, _inflating([packed], GZIP, events))
     seconds = events.t // 10**6, ".", (events.t % 10**6 * 1000, 9)

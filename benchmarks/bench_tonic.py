@@ -14,6 +14,8 @@ from eventkit import transforms
 
 LOOPS_IN_PYTHON = ("Denoise", "RefractoryPeriod", "Decimation")
 MOST_FOR_LOOPS = 500_000  # tonic takes three seconds for a million
+WHY_ROWS = "tonic's is a few numpy calls, and reading and copying the 13-byte rows is the work"
+WHY_COLUMNS = "the rows are first checked and unpacked into columns, which tonic does without"
 
 
 def run(folder: Path, quick: bool) -> None:
@@ -46,6 +48,7 @@ def run(folder: Path, quick: bool) -> None:
                 goal=goal,
                 rounds=3 if calls == 1 else 7,
                 limit=limits.memory(array.nbytes, ours(array).nbytes) if calls == 1 else None,
+                why=WHY_COLUMNS if name.startswith("To") else WHY_ROWS,
             )
     _loaders(folder, 64 if quick else 1000)
 

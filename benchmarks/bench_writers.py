@@ -17,6 +17,8 @@ from benchmarks.harness import Limit, compare, timed
 from eventkit.writers.aedat2 import CHIPS, HEADER
 from eventkit.writers.aedat4 import PACKET_EVENTS
 
+WHY_NPZ = "both copy the columns into a file; eventkit gains only on the zip's checksum"
+
 
 def run(folder: Path, quick: bool) -> None:
     if not inputs.present():
@@ -54,6 +56,7 @@ def run(folder: Path, quick: bool) -> None:
             goal=2,
             rounds=2 if suffix in (".h5", ".csv") else 3,
             limit=_lz4(events) if suffix == ".aedat4" else copy,
+            why=WHY_NPZ if suffix == ".npz" else "encoding comes on top of writing the bytes",
         )
         if suffix in (".h5", ".aedat4"):
             start_us = int(events.t[len(events) // 2])

@@ -21,6 +21,8 @@ from eventkit.errors import EventkitError
 from eventkit.formats.pieces import PIECE_BYTES, damaged, written_bytes
 from eventkit.limits import MAX_HEADER_BYTES, MAX_PACKET_BYTES
 
+HEAD_BUFFER_BYTES = 4096  # by default, each seek to a record's head would read 128 kB
+
 # Each gives at most `most` bytes, and what it can of data that is cut short.
 INFLATERS: dict[str, Callable[[bytes, int], bytes]] = {
     "bz2": lambda data, most: bz2.BZ2Decompressor().decompress(data, most),
@@ -35,7 +37,10 @@ class Channel(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Whole messages that lie in one buffer, so that kernels do the work for each of them."""
+    """Whole messages that lie in one buffer, so that kernels do the work for each of them.
+
+    It is valid until the next batch.
+    """
 
     data: NDArray[np.uint8]
     table: NDArray[np.int64]  # for each message: its channel, its start in `data`, its size
@@ -92,7 +97,7 @@ class RecordFile(Container):
         self.cut, self.cheap_pass = not is_closed, True
         self.end = path.stat().st_size if is_closed else written_bytes(path)
         self.borders = [offset]
-        with path.open("rb") as file:
+        with path.open("rb", HEAD_BUFFER_BYTES) as file:
             for position, record in self._records(file, offset, self.end, self.cut):
                 if position - self.borders[-1] >= PIECE_BYTES:
                     self.borders.append(position)
@@ -116,7 +121,7 @@ class RecordFile(Container):
         """Add what a definition says to `channels`."""
 
     def batches(self, channels: set[int], start: int, stop: int) -> Iterator[Batch]:
-        with self.path.open("rb") as file:
+        with self.path.open("rb", HEAD_BUFFER_BYTES) as file:
             for stream, record in self._flattened(file, self.borders[start], self.borders[stop]):
                 if record.batch:
                     data, table = record.batch
@@ -139,7 +144,12 @@ class RecordFile(Container):
                 raise damaged("the description of a topic") from None
 
     def _records(
-        self, stream: BinaryIO, position: int, end: int, may_be_cut: bool
+        self,
+        stream: BinaryIO,
+        position: int,
+        end: int,
+        may_be_cut: bool,
+        buffer: NDArray | None = None,
     ) -> Iterator[tuple[int, Record]]:
         """Each record and its position, with `stream` at its body unless it has a batch.
 
@@ -161,8 +171,9 @@ class RecordFile(Container):
             following = body + record.size
             if record.kind is Kind.MESSAGE and record.size < PIECE_BYTES:
                 stream.seek(position)
-                reach = min(following + PIECE_BYTES * 2, end)
-                data = np.frombuffer(stream.read(reach - position), np.uint8)
+                buffer = _buffer() if buffer is None else buffer
+                data = buffer[: end - position]
+                data = data[: stream.readinto(data)]  # type: ignore[attr-defined]
                 if not (table := self.list_messages(data)).size:
                     break
                 record = record._replace(batch=Batch(data, table))
@@ -174,7 +185,8 @@ class RecordFile(Container):
 
     def _flattened(self, file: BinaryIO, start: int, end: int) -> Iterator[tuple[BinaryIO, Record]]:
         """The records with chunks opened up, each with the stream that holds its body."""
-        for _, record in self._records(file, start, end, self.cut and end == self.end):
+        buffer = _buffer()  # fresh memory for each chunk would double the time to read it
+        for _, record in self._records(file, start, end, self.cut and end == self.end, buffer):
             if record.kind is not Kind.CHUNK:
                 yield file, record
                 continue
@@ -184,8 +196,13 @@ class RecordFile(Container):
             if record.name:
                 data = _inflate(file, last - first, record, is_cut)
                 stream, first, last = io.BytesIO(data), 0, len(data)
-            for _, inner in self._records(stream, first, last, is_cut):
+            for _, inner in self._records(stream, first, last, is_cut, buffer):
                 yield stream, inner
+
+
+def _buffer() -> NDArray[np.uint8]:
+    """Room for a usual chunk, and for any small message with its head."""
+    return np.empty(2 * PIECE_BYTES, np.uint8)
 
 
 def _inflate(file: BinaryIO, size: int, chunk: Record, is_cut: bool) -> bytes:
@@ -211,7 +228,7 @@ def _inflate(file: BinaryIO, size: int, chunk: Record, is_cut: bool) -> bytes:
 def batch_of(messages: list[bytes]) -> Batch:
     sizes = list(map(len, messages))
     table = [(0, end - size, size) for end, size in zip(accumulate(sizes), sizes, strict=True)]
-    return Batch(np.frombuffer(b"".join(messages), np.uint8), np.array(table, np.int64))
+    return Batch(np.frombuffer(bytearray().join(messages), np.uint8), np.array(table, np.int64))
 
 
 def ros1_spelling(message_type: str) -> str:

@@ -175,9 +175,9 @@ def _without_rows(lines: list[Line], body: list[Line]) -> Dialect | None:
             if _roles(names) == len(ROLES) and len(names) <= len(ROLES) + 2:
                 above = lines[: lines.index(line) + 1]
                 return _dialect(separator, names, [], above, line, line.end)
-    if len(body) > 1 and all(_THREE_NUMBERS.fullmatch(line.text) for line in body):
+    if len(body) > 2 and all(_THREE_NUMBERS.fullmatch(line.text) for line in body[1:]):
         raise UnknownFormat(
-            f"its rows, such as {body[0].text[:80]!r}, hold three numbers, and an event needs "
+            f"its rows, such as {body[1].text[:80]!r}, hold three numbers, and an event needs "
             "four. Export the table again with x, y, t and p."
         )
     return None

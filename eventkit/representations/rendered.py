@@ -70,25 +70,27 @@ def _mark(x: NDArray, y: NDArray, p: NDArray, marks: NDArray) -> None:
 
 
 @kernel
-def _shade(off: int, on: int, channel: int) -> np.uint8:
+def _shade(off: int, on: int, if_off: int, if_on: int, ground: int) -> np.uint8:
     # Selects, not branches or a table: sparse events defeat prediction, and this form vectorises.
-    return np.uint8(OFF[channel] if off > 0 else ON[channel] if on > 0 else GROUND[channel])
+    return np.uint8(if_off if off > 0 else if_on if on > 0 else ground)
 
 
 @kernel
 def _paint(off: NDArray, on: NDArray, out: NDArray) -> None:
     for i in range(off.size):
         is_off, is_on = off[i], on[i]
-        for channel in range(3):
-            out[3 * i + channel] = _shade(is_off, is_on, channel)
+        out[3 * i] = _shade(is_off, is_on, OFF[0], ON[0], GROUND[0])
+        out[3 * i + 1] = _shade(is_off, is_on, OFF[1], ON[1], GROUND[1])
+        out[3 * i + 2] = _shade(is_off, is_on, OFF[2], ON[2], GROUND[2])
 
 
 @kernel
 def _paint_planes(marks: NDArray, planes: NDArray) -> None:
-    for i in range(marks.shape[1]):
-        is_off, is_on = marks[0, i], marks[1, i]
-        for channel in range(3):
-            planes[channel, i] = _shade(is_off, is_on, channel)
+    off, on = marks[0], marks[1]
+    for channel in range(3):
+        plane, if_off, if_on, ground = planes[channel], OFF[channel], ON[channel], GROUND[channel]
+        for i in range(plane.size):
+            plane[i] = _shade(off[i], on[i], if_off, if_on, ground)
 
 
 def holds_counts(frames: NDArray) -> bool:

@@ -16,7 +16,7 @@ from eventkit.representations.counts import MOST_BINS
 BITS = 24  # of an event's weight. In floats, a busy pixel's sum would round later events away.
 ONE = 1 << BITS
 BLOCK = 512
-SPARSE = 8  # cells for each event, from which on a tally of the whole grid costs more
+SPARSE = 12  # cells for each event, from which on a tally of the whole grid costs more
 MOST_LISTED = 1 << 22  # events whose cells a float32 can number
 
 

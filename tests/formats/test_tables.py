@@ -88,6 +88,7 @@ def test_options_say_what_a_file_cannot(saved):
         (b"t_us,x,y,p\n1,1,1,\n2,1,1,\n3,1,1,\n", r"line 2: column 4 \(p\) is empty"),
         (b"t_us;x;y;p\n1;1;1;0\n2;;1;1\n3;1;1;0\n", r"line 3: column 2 \(x\) is empty"),
         (b"1,1,1,\n2,1,1,\n3,1,1,\n", "three numbers"),
+        (b"t_us,x,y\n1,1,1\n2,1,1\n", "three numbers"),
     ],
 )
 def test_bad_text_is_named(text, message, saved):
