@@ -123,7 +123,8 @@ def _jobs(events: ek.Events) -> dict[str, tuple[Callable, dict[str, Callable]]]:
         made = cache(
             lambda: getattr(import_module("evutils.transforms"), name)(*arguments, **keywords)
         )
-        return {"evutils": lambda: made()(array)}
+        is_slow = "Jitter" in name and len(events) > FEW  # seconds a call, far behind eventcv
+        return {} if is_slow else {"evutils": lambda: made()(array)}
 
     def dense(name: str, **keywords: Any) -> dict[str, Callable]:
         return {
