@@ -19,7 +19,7 @@ from eventkit.options import ReadOptions
 
 EVENT_BYTES = 16  # two int64: the time; then x, y and p in bits 0-15, 16-31 and 32-39
 CHUNK_EVENTS = 1 << 16
-SHORTEST_SPAN_BYTES = 1 << 17
+SHORTEST_SPAN_BYTES, MOST_PACKETS_IN_SHORTEST_SPAN = 1 << 17, 32
 
 OTHER_STREAMS = {
     "EVTS": "another camera's events",
@@ -65,6 +65,8 @@ class Aedat4(Reader):
     def spans(self, parts: int) -> list[Span]:
         through = np.cumsum(self.packets["size"])
         total = int(through[-1]) if through.size else 0
+        if total * MOST_PACKETS_IN_SHORTEST_SPAN < SHORTEST_SPAN_BYTES * self.packets.size:
+            parts = 1  # threads would queue for the GIL after each tiny packet
         parts = max(1, min(parts, total // SHORTEST_SPAN_BYTES))
         cuts = [0, *through.searchsorted(np.arange(1, parts) * total // parts), None]
         groups = [self.packets[start:stop] for start, stop in pairwise(cuts)]
