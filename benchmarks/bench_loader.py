@@ -10,14 +10,14 @@ from PIL import Image, ImageOps
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import functional
 
-from benchmarks.harness import SHARED, compare, preload_workers
+from benchmarks.harness import SHARED, compare
 from eventkit.demo.figures import draw_dataset
 from eventkit.model_input import Move
 from eventkit.representations.rendered import render
 from eventkit.sources.datasets import simulate_dataset
 from eventkit.store.reading import Store
 from vepar.config import Config
-from vepar.data import load_batches, training_orders
+from vepar.data import START_METHOD, load_batches, training_orders
 
 SAMPLES = 320
 EPOCHS = 5
@@ -75,7 +75,8 @@ def _race(name: str, store: Store, folder: Path, config: Config) -> None:
 
     def pil(as_floats: bool) -> torch.Tensor:
         pictures = PilPictures(folder, config, as_floats)
-        return _last(DataLoader(pictures, batch_sampler=keys, num_workers=config.workers))
+        start = {"multiprocessing_context": START_METHOD} if config.workers else {}
+        return _last(DataLoader(pictures, batch_sampler=keys, num_workers=config.workers, **start))
 
     def agree(our: torch.Tensor, their: torch.Tensor) -> bool:
         if their.is_floating_point():
@@ -98,7 +99,6 @@ def _race(name: str, store: Store, folder: Path, config: Config) -> None:
 
 
 def run(folder: Path, quick: bool) -> None:
-    preload_workers()
     name, store = _dataset(folder, quick)
     for workers in (0,) if quick else (0, 2):
         _race(name, store, folder, Config(epochs=1 if quick else EPOCHS, workers=workers))

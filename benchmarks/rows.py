@@ -32,7 +32,7 @@ class Row:
             return "met" if self.value <= self.most else "short"
         if self.ratio and self.ratio >= self.goal:
             return "met"
-        if self.limit and self.value >= NEAR_THE_LIMIT * self.limit[1]:
+        if self.limit and abs(self.value / self.limit[1] - 1) <= 1 - NEAR_THE_LIMIT:
             return "at the limit"
         return "short" if self.peers or self.limit else ""
 

@@ -43,7 +43,7 @@ def ends_of(source: Events | Recording) -> tuple[int, int]:
     return (ends.first_us, ends.last_us) if ends else (0, 0)
 
 
-def derive(
+def derive(  # noqa: UP047  (a dozen functions share `Source`)
     source: Source, name: str, step: Step, size: tuple[int, int] | None = None, /, **settings: Any
 ) -> Source:
     """`step(source, **settings)` as a source of the same kind, on a sensor of `size`.

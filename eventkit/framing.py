@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import accumulate, groupby, pairwise
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,6 @@ from eventkit.representations.choice import COUNTS
 from eventkit.slicing import Cuts, Slicing
 from eventkit.threads import thread_count, thread_map
 
-Result = TypeVar("Result")
 Shape = tuple[int, int, int, int]
 Progress = Callable[[float, float], None]
 
@@ -125,7 +124,7 @@ class Framing:
             return [f"{self.source.path}: {note}" for note in self.source.fresh_notes() + notes]
         return notes
 
-    def _map(self, work: Callable[[int, Iterator[Columns]], Result]) -> list[Result]:
+    def _map[Result](self, work: Callable[[int, Iterator[Columns]], Result]) -> list[Result]:
         """`work` on each span's events within the window."""
         inside = [0] * self.parts
 
@@ -228,7 +227,7 @@ class _InMemory:
         t = self.events.t
         return Ends(int(t[0]), int(t[-1]), sure=True) if t.size else None
 
-    def map_spans(
+    def map_spans[Result](
         self,
         work: Callable[[int, Iterator[Columns]], Result],
         parts: int,

@@ -4,13 +4,11 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 class _Cache(FunctionCache):
@@ -34,7 +32,7 @@ def _announce_compiling() -> None:
     )
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running.
 
     The cache does not notice a change to a kernel that is called from another file, so keep

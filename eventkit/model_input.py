@@ -1,7 +1,9 @@
 """Samples as a model's input: uint8 pictures of one size, augmented alike, in batches."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, Self
 
 import cv2
@@ -13,6 +15,9 @@ from eventkit.pictures import Picture, resized, spread
 from eventkit.representations.choice import planes
 from eventkit.representations.rendered import render
 from eventkit.store.sample import Sample
+
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]")
+OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 class Move(NamedTuple):
@@ -29,6 +34,25 @@ class Move(NamedTuple):
     def drawn(cls, rng: np.random.Generator, *, max_shift: int, flip: bool) -> Self:
         right, down = rng.integers(-max_shift, max_shift + 1, 2).tolist()
         return cls(right, down, flip and rng.random() < 0.5)
+
+
+def mirrored_labels(labels: NDArray[np.int8], attributes: Sequence[str]) -> NDArray[np.int8]:
+    """A flipped sample's labels: `moves_left` and `moves_right` trade theirs.
+
+    An attribute with the word left or right in its name, and no such partner, becomes unknown.
+    """
+    return np.append(labels, np.int8(-1))[_mirror_places(tuple(attributes))]
+
+
+@cache
+def _mirror_places(attributes: tuple[str, ...]) -> list[int]:
+    names = [[word.lower() for word in WORD.findall(name)] for name in attributes]
+    places = []
+    for place, words in enumerate(names):
+        mirrored = [OTHER_SIDE.get(word, word) for word in words]
+        is_sided, has_partner = mirrored != words, mirrored in names
+        places.append(place if not is_sided else names.index(mirrored) if has_partner else -1)
+    return places
 
 
 class Pictures(NamedTuple):

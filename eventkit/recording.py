@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from eventkit.rooms import Region, Scratch
 from eventkit.threads import thread_count, thread_map
 from eventkit.tidying import Repairs, Tally, checked
 
-Result = TypeVar("Result")
 Window = tuple[int, int]  # start_us <= t < end_us
 ALL_TIME: Window = (-MAX_TIME_US, MAX_TIME_US + 1)
 
@@ -200,7 +199,7 @@ class Recording:
 
     # The rest serves jobs that run on all threads, such as framing.
 
-    def attempt(self, job: Callable[[], Result]) -> Result:
+    def attempt[Result](self, job: Callable[[], Result]) -> Result:
         """Run a job that uses `ends` or `map_spans`, again each time a shortcut proves wrong."""
         with about(self.path):
             for _ in range(2):  # once for an untidy stream, once for wrong ends
@@ -225,7 +224,7 @@ class Recording:
         tally = self._survey()
         return Ends(tally.first_us, tally.last_us, sure=True) if tally.n_events else None
 
-    def map_spans(
+    def map_spans[Result](
         self,
         work: Callable[[int, Iterator[Columns]], Result],
         parts: int,
@@ -259,7 +258,7 @@ class Recording:
         yield from repairs.apply(span.chunks(Columns.empty))
         self._repair_notes = repairs.notes()
 
-    def _run(
+    def _run[Result](
         self,
         spans: list[Span],
         rooms: list[Room],

@@ -11,10 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_AHEAD = 8  # bounds a stream's memory
 
@@ -72,7 +68,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, most: int | None = None
 ) -> list[Result]:
     """`[function(item) for item in items]` on all threads, or `most`, the calling one included.
@@ -109,7 +105,7 @@ def thread_map(
     return [results[index] for index, _ in jobs]
 
 
-def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The items, each made on another thread while the one before it is in use. None ends them."""
     if thread_count() == 1:
         yield from items
@@ -123,7 +119,9 @@ def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
         wait([coming])
 
 
-def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_stream[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map(function, items)`, worked a few items ahead on other threads."""
     ahead = thread_count()
     if ahead == 1:

@@ -22,7 +22,7 @@ from pydantic import (
 
 from eventkit.errors import EventkitError
 
-PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+PRESETS = dict(sorted((p.stem, p) for p in Path(__file__).with_name("presets").glob("*.toml")))
 
 # These say how a machine does the work, so a run may resume with other values.
 MACHINE_SETTINGS = frozenset(
@@ -66,17 +66,20 @@ class Config(BaseModel):
     prompt_blocks: Annotated[Numbers, Field(min_length=1)] = (8, 10)  # counted from 1
     prompts: PositiveInt = 12
     stem_channels: int = Field(default=96, ge=2)
+    restore: bool = True
     six_pass: bool = False
 
     # Memory and fusion
     memory: bool = True
     banks: Literal["both", "rgb", "event"] = "both"
+    learned_banks: bool = False
     bank_centres: PositiveInt = 100
     bank_samples: PositiveInt = 1000
     patterns: PositiveInt = 1000
     fusion_hidden: PositiveInt = 2048
     dropout: Share = 0.1
     branch_scale: PositiveFloat = 1.0
+    head: Literal["mean", "attention"] = "mean"
 
     # Recipe
     epochs: PositiveInt = 30
@@ -112,6 +115,11 @@ class Config(BaseModel):
         if not self.memory:
             return ()
         return ("rgb", "event") if self.banks == "both" else (self.banks,)
+
+    @property
+    def frozen_banks(self) -> tuple[str, ...]:
+        """Those that k-means makes before training."""
+        return () if self.learned_banks else self.modalities
 
     @property
     def pictures(self) -> int:

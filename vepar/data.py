@@ -1,5 +1,6 @@
 """Batches from a store. Order and augmentation follow from the seed and the step alone."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import batched, cycle
@@ -11,13 +12,15 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from eventkit.errors import EventkitError
-from eventkit.model_input import Move, Pictures, fill_pictures, without_events
+from eventkit.model_input import Move, Pictures, fill_pictures, mirrored_labels, without_events
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from eventkit.threads import core_count
 from vepar.config import Config
 
 MOST_WORKERS = 8
+# Workers from a fork server take seconds to import torch, and would run an unguarded script again.
+START_METHOD = "fork" if sys.platform == "linux" else None
 PREFETCH = 2  # batches for each worker
 
 # What the network gets of a sample. With "shuffled", the events are another sample's.
@@ -87,7 +90,11 @@ class _Filler(Dataset[Tensor | EventkitError]):
             fill_pictures(out, samples, order.moves)
         except EventkitError as error:
             return error  # raised in a worker, it would arrive with a traceback in its message
-        return torch.from_numpy(np.stack([sample.labels for sample in samples]))
+        labels = np.stack([sample.labels for sample in samples])
+        for row, move in enumerate(order.moves or ()):
+            if move.flip and isinstance(self.samples, Store):
+                labels[row] = mirrored_labels(labels[row], self.samples.attributes)
+        return torch.from_numpy(labels)
 
     def _given(self, index: int, inputs: Inputs) -> Sample:
         sample = self._read(index, 0 if inputs == "events" else self.rgb_frames)
@@ -121,6 +128,7 @@ def load_batches(
         sampler=zip(cycle(range(slots)), orders),
         num_workers=workers,
         prefetch_factor=PREFETCH if workers else None,
+        multiprocessing_context=START_METHOD if workers else None,
         generator=torch.Generator(),  # or it would draw from the generator that dropout uses
     )
     for slot, labels in zip(cycle(range(slots)), loader):

@@ -31,6 +31,13 @@ def infer_logits(
     return torch.cat(logits)
 
 
+@torch.no_grad()
+def infer_looks(network: Network, samples: Sequence[Sample], config: Config) -> Tensor:
+    """Each patch's weight in each answer, (samples, attributes, rows, columns), on the CPU."""
+    batches = load_batches(samples, plain_orders(len(samples), config), config, network.device)
+    return torch.cat([network.eval().looks(batch.rgb, batch.events).cpu() for batch in batches])
+
+
 def infer_together(
     network: Network,
     samples: Store,

@@ -1,4 +1,4 @@
-"""The paper's Fig. 5: each person before their event frames, beside the surest attributes."""
+"""Predictions as pictures: the surest attributes, as in the paper's Fig. 5, or their places."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,8 @@ FAN_FRAMES = 5
 FAN_RIGHT, FAN_UP = 36, 12  # from one card to the next
 TILE = (110, 220)  # width, height
 WORDS_WIDTH = 190
+MOST_LOOKS = 9
+DIMMEST = 0.2
 RIGHT, WRONG = (20, 140, 50), (210, 30, 30)
 COLOURS = {1: RIGHT, 0: WRONG, -1: layout.INK}  # by the true label
 
@@ -34,6 +36,37 @@ def prediction_sheet(
     ]
     key = f"Attributes above {SURE}: green is right, red is wrong, black has no label"
     return layout.page(layout.grid(cells, COLUMNS, gap=20), title, key)
+
+
+def attention_sheet(
+    samples: Sequence[Sample],
+    present: Sequence[pd.Series],
+    looks: NDArray,
+    attributes: list[str],
+    title: str,
+) -> Picture:
+    """A row for each sample: its picture, then a spotlit copy for each attribute in `present`.
+
+    `looks` holds the patches' weights, (samples, attributes, rows, columns).
+    """
+    rows = []
+    for sample, chances, maps in zip(samples, present, looks, strict=True):
+        pictures = still_pictures(sample, event_pictures(sample))
+        picture = resized(pictures[len(pictures) // 2], TILE)
+        cells = [layout.captioned(picture, sample.id)]
+        for name, chance in chances.head(MOST_LOOKS).items():
+            lit = _spotlit(picture, maps[attributes.index(name)])
+            cells.append(layout.captioned(layout.captioned(lit, name), f"{chance:.2f}"))
+        rows.append(layout.row(cells))
+    key = "Each attribute that was found, surest first. The brighter a place, the more it counted."
+    return layout.page(layout.column(rows), title, key)
+
+
+def _spotlit(picture: Picture, weights: NDArray) -> Picture:
+    light = cv2.resize(weights / weights.max(), TILE, interpolation=cv2.INTER_CUBIC).clip(0, 1)
+    glow = cv2.applyColorMap((255 * light).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+    shown = picture * (DIMMEST + (1 - DIMMEST) * light[..., None])
+    return (0.7 * shown + 0.3 * glow).astype(np.uint8)
 
 
 def _fan(sample: Sample) -> Picture:

@@ -34,10 +34,14 @@ def scores_table(scores: Scores) -> str:
     return f"{lines}\n\n{overall_lines(scores)}"
 
 
+def present(chances: pd.Series, thresholds: Sequence[float]) -> pd.Series:
+    """The attributes that a sample is judged to have, surest first."""
+    return chances[chances > list(thresholds)].sort_values(ascending=False, kind="stable")
+
+
 def surest(chances: pd.Series, thresholds: Sequence[float]) -> list[str]:
-    """`hat 0.93` for each attribute that a sample is judged to have, surest first."""
-    present = chances[chances > list(thresholds)].sort_values(ascending=False, kind="stable")
-    return [f"{attribute} {chance:.2f}" for attribute, chance in present.items()]
+    """The same as words, such as `hat 0.93`."""
+    return [f"{name} {chance:.2f}" for name, chance in present(chances, thresholds).items()]
 
 
 def predictions_table(probabilities: pd.DataFrame, thresholds: Sequence[float]) -> str:

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
 
 from eventkit.errors import EventkitError
-
-Result = TypeVar("Result")
 
 PATIENCE = timedelta(hours=6)  # the others wait while the leader builds the banks
 
@@ -31,7 +29,7 @@ class Team:
         """This process's part of a sequence."""
         return slice(self.rank, None, self.size)
 
-    def led(self, job: Callable[[], Result]) -> Result:
+    def led[Result](self, job: Callable[[], Result]) -> Result:
         """The leader alone does the job. Every process gets its result, or its error."""
         if self.size == 1:
             return job()
@@ -46,7 +44,7 @@ class Team:
             raise outcome[0]
         return outcome[0]
 
-    def gathered(self, own: Result) -> list[Result]:
+    def gathered[Result](self, own: Result) -> list[Result]:
         """Each process's value, by rank."""
         values = [own] * self.size
         if self.size > 1:

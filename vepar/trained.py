@@ -16,25 +16,25 @@ from eventkit.cropping.tracks import Tracks
 from eventkit.errors import EventkitError, counted, warn
 from eventkit.model_input import check_sample
 from eventkit.model_sources import Gatherer, Input, Pending
-from eventkit.output import check_writable
-from eventkit.pictures import spread
+from eventkit.pictures import Picture, spread
 from eventkit.recording import Recording
 from eventkit.store.building import Progress
 from eventkit.store.index import labels_by_name
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from eventkit.threads import thread_map
-from eventkit.viewing.saving import check_video_name, save_picture
+from eventkit.viewing.saving import check_picture_name, check_video_name, save_picture
 from vepar import checkpoint, evaluation, tables
 from vepar.config import Config
 from vepar.data import INPUTS, Inputs
 from vepar.device import choose_device
-from vepar.inference import infer_logits
+from vepar.inference import infer_logits, infer_looks
 from vepar.metrics import Scores, score
 from vepar.model import Network
-from vepar.sheet import prediction_sheet
+from vepar.sheet import attention_sheet, prediction_sheet
 
 SHEET_SAMPLES = 6
+NO_LABELS = np.empty(0, np.int8)  # so that samples of different stores share a batch
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,6 +95,7 @@ class Model:
         split: str | None = None,
         stills: bool = False,
         picture: Path | str | None = None,
+        attention: Path | str | None = None,
         overwrite: bool = False,
         on_error: Callable[[EventkitError], None] | None = None,
         progress: Progress = lambda done, total: None,
@@ -103,11 +104,14 @@ class Model:
 
         An input is a store (only its `split`, if given), a `Sample`, a video, a folder of
         tracklets (or of `stills`), a picture, or a picture and then its recording. Events that
-        are missing are simulated as the training store's were. `picture` names a sheet to draw.
-        A bad input is raised, or else handed to `on_error` and skipped.
+        are missing are simulated as the training store's were. `picture` names a sheet of
+        the results to draw, and `attention` a sheet of where each attribute looked. A bad input
+        is raised, or else handed to `on_error` and skipped.
         """
-        if picture:
-            check_writable(Path(picture), overwrite=overwrite)
+        if picture and attention and Path(picture).resolve() == Path(attention).resolve():
+            raise EventkitError(f"{picture} is named for both sheets. Give each its own file.")
+        for name in filter(None, (picture, attention)):
+            check_picture_name(Path(name), overwrite=overwrite)
         gatherer = Gatherer(
             self.card.store_settings,
             self.card.event_frames,
@@ -125,7 +129,7 @@ class Model:
                 if isinstance(made, Sample):
                     done.append(item)
                     without_rgb += not len(made.rgb)
-                    samples.append(replace(made, labels=np.empty(0, np.int8)))
+                    samples.append(replace(made, labels=NO_LABELS))
                 elif on_error:
                     on_error(made)
                 else:
@@ -136,8 +140,11 @@ class Model:
         self._note_missing_rgb(without_rgb)
         ids = pd.Index([item.id for item in done], name="id")
         probabilities = pd.DataFrame(np.concatenate(rows), ids, self.attributes)
-        if picture and done:
-            self._draw(Path(picture), done, probabilities, overwrite=overwrite)
+        for path, draw in ((picture, self._results_sheet), (attention, self._attention_sheet)):
+            if path and done:
+                shown = spread(len(done), SHEET_SAMPLES)
+                sheet = draw([done[row] for row in shown], probabilities.iloc[shown], len(done))
+                save_picture(Path(path), sheet, overwrite=overwrite)
         return probabilities
 
     def predict_tracks(
@@ -196,19 +203,26 @@ class Model:
             return error
         return sample
 
-    def _draw(
-        self, path: Path, done: Sequence[Pending], probabilities: pd.DataFrame, *, overwrite: bool
-    ) -> None:
-        shown = spread(len(done), SHEET_SAMPLES)
-        with warnings.catch_warnings(action="ignore"):  # their notes have been given once
-            samples = [done[row].make() for row in shown]
+    def _results_sheet(self, shown: list[Pending], chances: pd.DataFrame, total: int) -> Picture:
+        samples = _remade(shown)
         labels = [
-            labels_by_name(sample.labels[None], done[row].attributes, self.attributes)
-            for row, sample in zip(shown, samples, strict=True)
+            labels_by_name(sample.labels[None], item.attributes, self.attributes)
+            for item, sample in zip(shown, samples, strict=True)
         ]
-        title = f"Predictions for {len(shown)} of {len(done):,}"
-        sheet = prediction_sheet(samples, probabilities.iloc[shown], np.concatenate(labels), title)
-        save_picture(path, sheet, overwrite=overwrite)
+        title = f"Predictions for {len(shown)} of {total:,}"
+        return prediction_sheet(samples, chances, np.concatenate(labels), title)
+
+    def _attention_sheet(self, shown: list[Pending], chances: pd.DataFrame, total: int) -> Picture:
+        samples = [replace(sample, labels=NO_LABELS) for sample in _remade(shown)]
+        looks = infer_looks(self.network, samples, self.config).numpy()
+        present = [tables.present(row, self.thresholds) for _, row in chances.iterrows()]
+        title = f"Where the attributes looked, for {len(shown)} of {total:,}"
+        return attention_sheet(samples, present, looks, self.attributes, title)
+
+
+def _remade(items: Sequence[Pending]) -> list[Sample]:
+    with warnings.catch_warnings(action="ignore"):  # their notes have been given once
+        return [item.make() for item in items]
 
 
 def load(run: Path | str, *, device: str = "auto") -> Model:

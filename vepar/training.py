@@ -173,7 +173,7 @@ class _Run:
 
     def _starting_weights(self, network: Network, dtype: torch.dtype) -> dict[str, torch.Tensor]:
         load_starting_weights(network.backbone.vit, self.config)
-        if self.config.memory:
+        if self.config.frozen_banks:
             with self.watcher.stage("Banks") as progress, mixed_precision(self.device, dtype):
                 network.set_banks(build_banks(network, self.splits.train, self.config, progress))
         return {name: tensor.cpu() for name, tensor in network.state_dict().items()}

@@ -71,7 +71,9 @@ def test_bad_files(tmp_path, content, message):
 
 
 def test_an_unknown_preset_lists_the_known():
-    with pytest.raises(EventkitError, match=r"tinny is neither.*\(demo, tiny\)"):
+    with pytest.raises(
+        EventkitError, match=r"tinny is neither.*\(best, best-base, demo, paper, tiny\)"
+    ):
         load_config("tinny")
 
 

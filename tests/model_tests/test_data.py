@@ -4,12 +4,12 @@ import torch
 from PIL import Image, ImageOps
 
 from eventkit.errors import EventkitError
-from eventkit.model_input import Move, model_pictures
+from eventkit.model_input import Move, mirrored_labels, model_pictures
 from eventkit.representations.rendered import render
 from eventkit.store.sample import Sample
 from tests.model_tests.toys import toy_config, toy_network, toy_store
 from vepar.bank import build_banks, centres, draw_positives
-from vepar.data import load_batches, plain_orders, training_orders
+from vepar.data import Order, load_batches, plain_orders, training_orders
 from vepar.splits import split_store
 
 CPU = torch.device("cpu")
@@ -109,3 +109,13 @@ def test_a_bank_of_one_centre_holds_each_attributes_mean_token(store):
         features = np.mean([network.backbone.vit.forward_features(p)[:, 1:] for p in each], (0, 2))
         expected = [features[column == 1].mean(0) for column in train.labels.T]
         assert np.allclose(banks[modality], expected, atol=1e-5)
+
+
+def test_a_flip_trades_left_for_right_in_the_labels(tmp_path):
+    store = toy_store(tmp_path / "s", attributes=["moves_left", "Moves Right", "bright"])
+    order = Order([5, 5], ["both"] * 2, [Move(), Move(flip=True)])
+    [batch] = load_batches(store, [order], toy_config(), torch.device("cpu"))
+    assert batch.labels.tolist() == [[1, 0, 1], [0, 1, 1]]
+    names = ["bagOnLeft", "upright", "LEFT-2", "RIGHT-2", "RIGHT-3"]
+    found = mirrored_labels(np.array([1, 1, 0, 1, 0], np.int8), names)
+    assert (found.tolist(), found.dtype) == ([-1, 1, 1, 0, -1], np.int8)

@@ -167,9 +167,9 @@ def test_cross_attention_and_merge():
 
 
 def test_the_prompt_form_feeds_the_same_tokens_to_both_branches():
-    network, rgb, events = toy_network(), noise(2, 1), noise(2, 5, seed=1)
+    network, rgb, events = toy_network(restore=False), noise(2, 1), noise(2, 5, seed=1)
     x = network.backbone(network.normalise(rgb), network.prompts(events))
-    assert_close(network(rgb, events), network.head(network.fusion(*network.memory(x, x)).mean(1)))
+    assert_close(network(rgb, events), network.head(network.fusion(*network.memory(x, x))))
 
 
 def test_the_six_pass_form_runs_the_vit_six_times_and_the_memory_twice():
@@ -178,10 +178,12 @@ def test_the_six_pass_form_runs_the_vit_six_times_and_the_memory_twice():
     xr = vit.forward_features(network.normalise(rgb)[:, 0])[:, 1:]
     xe = sum(vit.forward_features(frame)[:, 1:] for frame in event_pictures(network, events)) / 5
     merged = network.fusion(*network.memory(*network.memory(xr, xe)))
-    assert_close(network(rgb, events), network.head(merged.mean(1)))
+    assert_close(network(rgb, events), network.head(merged))
 
 
 def test_with_no_new_module_it_is_a_vit_with_a_head():
     network, rgb = toy_network(prompter=False, memory=False), noise(2, 1)
     tokens = network.backbone.vit.forward_features(network.normalise(rgb)[:, 0])
-    assert_close(network(rgb, noise(2, 5)), network.head(tokens[:, 1:].mean(1)))
+    assert_close(
+        network(rgb, noise(2, 5)), tokens[:, 1:].mean(1) @ network.head.weight.T + network.head.bias
+    )

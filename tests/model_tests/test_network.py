@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from eventkit.errors import EventkitError, EventkitWarning
 from tests.model_tests.toys import noise, toy_config, toy_network
-from vepar.config import Config
+from vepar.config import Config, load_config
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
 from vepar.model.weights import load_starting_weights
@@ -20,6 +20,8 @@ FORMS = [
     {"banks": "rgb"},
     {"banks": "event", "rgb_frames": 5},
     {"memory": False},
+    {"restore": False},
+    {"head": "attention", "learned_banks": True},
     {"prompter": False},
     {"prompter": False, "memory": False},
     {"six_pass": True},
@@ -34,7 +36,7 @@ def count(*modules):
 
 def test_parameter_counts_of_the_papers_model():
     with torch.device("meta"):
-        network = Network(Config(), 50)
+        network = Network(load_config("paper"), 50)
     assert count(network.backbone) == 85_795_584
     assert count(network.event_filter) == 43_491
     assert count(network.to_prompts) == 2_316
@@ -72,7 +74,11 @@ def test_a_sample_does_not_depend_on_its_batch():
 
 def test_a_small_branch_scale_hands_the_backbones_tokens_to_the_head():
     def likeness(scale):
-        network, rgb, events = toy_network(branch_scale=scale), noise(4, 1), noise(4, 5)
+        network, rgb, events = (
+            toy_network(branch_scale=scale, restore=False),
+            noise(4, 1),
+            noise(4, 5),
+        )
         tokens = network.backbone(network.normalise(rgb), network.prompts(events))
         return functional.cosine_similarity(
             tokens, network.forward_features(rgb, events), -1

@@ -47,7 +47,7 @@ def test_from_an_eventpar_shaped_folder_to_predictions(cli, tmp_path):
         tmp_path / "EventPAR", pictures, [[1 - int(r["Female"]), int(r["Female"])] for r in rows]
     )
     assert cli("eventkit", "import", "EventPAR").exit_code == 0
-    assert "Test split: mA" in cli("vepar", "train", *SET_OPTIONS, "--set", "epochs=10").stdout
+    assert "Test split:\nmA" in cli("vepar", "train", *SET_OPTIONS, "--set", "epochs=10").stdout
     found = predicted(cli, "EventPAR.run", "EventPAR.store", "--split", "test")
     assert len(found) == 2
     for chances in found.values():

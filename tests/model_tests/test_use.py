@@ -102,7 +102,7 @@ def test_the_three_forms_of_prediction_agree(cli, run, store):
     objects = map(json.loads, cli(*command, "--json").stdout.splitlines())
     assert {row["id"]: row["probabilities"] for row in objects} == table.to_dict("index")
     lines = cli(*command).stdout.splitlines()
-    assert lines[:2] == ["test0  (none above 0.5)", f"test1  red {table.loc['test1', 'red']:.2f}"]
+    assert lines[:2] == ["test0  (none)", f"test1  red {table.loc['test1', 'red']:.2f}"]
 
 
 def test_names_stay_text():
@@ -111,7 +111,7 @@ def test_names_stay_text():
         ["id", "'@hat", "a,b"],
         [r"'=1+1\x1b[2J", "0.7500", "0.2500"],
     ]
-    assert tables.predictions_table(table) == r"=1+1\x1b[2J  @hat 0.75"
+    assert tables.predictions_table(table, [0.5, 0.5]) == r"=1+1\x1b[2J  @hat 0.75"
 
 
 @pytest.mark.parametrize(

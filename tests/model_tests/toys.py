@@ -1,5 +1,8 @@
 """Networks and stores small enough to train in a second."""
 
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 import torch
 
@@ -24,8 +27,19 @@ def toy_network(**changes):
     torch.manual_seed(0)
     config = toy_config(**{"branch_scale": 1.0, **changes})
     network = Network(config, len(ATTRIBUTES))
-    network.set_banks({name: torch.randn(7, network.backbone.dim) for name in config.modalities})
+    network.set_banks({name: torch.randn(7, network.backbone.dim) for name in config.frozen_banks})
     return network.eval()
+
+
+@contextmanager
+def outline(config):
+    """A full-size network for 50 attributes and its two inputs, with no memory behind them."""
+    with torch.device("meta"), mock.patch("torch.autocast"):  # which knows no meta device
+        network = Network(config, 50)
+        bank = torch.empty(50 * config.bank_centres, network.backbone.dim)
+        network.set_banks(dict.fromkeys(config.frozen_banks, bank))
+        shapes = [(1, count, config.height, config.width, 3) for count in (config.pictures, 5)]
+        yield network, *(torch.empty(shape, dtype=torch.uint8) for shape in shapes)
 
 
 def noise(batch, count, seed=0, height=SIZE["height"], width=SIZE["width"]):

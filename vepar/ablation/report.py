@@ -12,7 +12,7 @@ from vepar.records import write_text
 from vepar.tables import inert, printable
 
 SCORE_HEADINGS = {
-    "test_mA": "test mA",
+    "test_auc": "AUC",
     "test_precision": "precision",
     "test_recall": "recall",
     "test_f1": "F1",

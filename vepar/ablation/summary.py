@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
 
 from vepar.ablation.bootstrap import gain_interval
 from vepar.ablation.cost import Cost
@@ -43,6 +45,17 @@ def _scores(run: Mapping[Split, Answers]) -> dict[str, float]:
                 found[f"{split}_mA_{inputs}"] = scores.mA
                 continue
             found |= {f"{split}_{name}": value for name, value in scores.overall().items()}
+            found[f"{split}_auc"] = _mean_auc(probabilities, answers.labels)
             by_attribute = scores.by_attribute["mA"].items()
             found |= {f"{split}_mA[{name}]": value for name, value in by_attribute}
     return {name: 100 * value for name, value in found.items()}
+
+
+def _mean_auc(probabilities: NDArray[np.float32], labels: NDArray[np.int8]) -> float:
+    """The area under the ROC curve. Unlike mA, it gains nothing from saying yes more often."""
+    areas = [
+        roc_auc_score(truth[truth >= 0], chances[truth >= 0])
+        for truth, chances in zip(labels.T, probabilities.T, strict=True)
+        if 0 in truth and 1 in truth
+    ]
+    return float(np.mean(areas)) if areas else np.nan

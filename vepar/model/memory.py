@@ -27,13 +27,16 @@ class InternalHopfield(nn.Module):
 
 
 class ExternalHopfield(nn.Module):
-    """One head of attention from the tokens to the rows of a frozen bank."""
+    """One head of attention from the tokens to the rows of a bank, frozen or learned."""
 
     bank: Tensor
 
-    def __init__(self, dim: int, config: Config) -> None:
+    def __init__(self, dim: int, attributes: int, config: Config) -> None:
         super().__init__()
-        self.register_buffer("bank", torch.empty(0, dim))
+        if config.learned_banks:
+            self.bank = nn.Parameter(torch.randn(attributes * config.bank_centres, dim))
+        else:
+            self.register_buffer("bank", torch.empty(0, dim))
         self.query = nn.Linear(dim, dim, bias=False)
         self.key = nn.Linear(dim, dim, bias=False)
         self.value = nn.Linear(dim, dim, bias=False)
@@ -65,13 +68,13 @@ class ConsistencyGate(nn.Module):
 class Memory(nn.Module):
     """An RGB branch and an event branch, which share no weights. All tokens are (B, N, D)."""
 
-    def __init__(self, dim: int, config: Config) -> None:
+    def __init__(self, dim: int, attributes: int, config: Config) -> None:
         super().__init__()
         self.internal = nn.ModuleDict(
             {modality: InternalHopfield(dim, config) for modality in ("rgb", "event")}
         )
         self.external = nn.ModuleDict(
-            {modality: ExternalHopfield(dim, config) for modality in config.modalities}
+            {modality: ExternalHopfield(dim, attributes, config) for modality in config.modalities}
         )
         self.gate = ConsistencyGate(dim) if len(self.external) == 2 else None
 

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 from vepar.config import Config
 from vepar.model.backbone import Backbone
 from vepar.model.fusion import CrossAttention, Fusion, FusionLayer, Merge
+from vepar.model.head import Head
 from vepar.model.memory import ExternalHopfield, InternalHopfield, Memory
 from vepar.model.prompter import EventFilter
+from vepar.model.restorer import Restorer
 
 
 class Network(nn.Module):
@@ -30,9 +32,11 @@ class Network(nn.Module):
         self.event_filter = EventFilter(config) if config.prompter else None
         prompting = config.prompter and not config.six_pass
         self.to_prompts = nn.Linear(patches, config.prompts) if prompting else None
-        self.memory = Memory(dim, config) if config.memory else None
+        restoring = prompting and config.restore and config.rgb_frames
+        self.restorer = Restorer(config) if restoring else None
+        self.memory = Memory(dim, attributes, config) if config.memory else None
         self.fusion = Fusion(dim, patches, config) if config.memory else None
-        self.head = nn.Linear(dim, attributes)
+        self.head = Head(dim, attributes, attends=config.head == "attention")
         self._scale_branches(config.branch_scale)
 
     @property
@@ -41,10 +45,17 @@ class Network(nn.Module):
 
     def forward(self, rgb: Tensor, events: Tensor) -> Tensor:
         """uint8 pictures, (B, K, H, W, 3) and (B, F, H, W, 3), to logits, (B, attributes)."""
-        return self.head(self.forward_features(rgb, events).mean(1))
+        return self.head(self.forward_features(rgb, events))
+
+    def looks(self, rgb: Tensor, events: Tensor) -> Tensor:
+        """Each patch's weight in each answer, (B, attributes, rows, columns)."""
+        weights = self.head.looks(self.forward_features(rgb, events))
+        return weights.mT.unflatten(-1, self.backbone.vit.patch_embed.grid_size)
 
     def forward_features(self, rgb: Tensor, events: Tensor) -> Tensor:
         """The tokens that the head reads, (B, N, D)."""
+        if self.restorer is not None:
+            rgb = self.restorer(rgb, events)
         rgb = self.normalise(rgb)
         if self.six_pass:
             events = self.normalise(events)
@@ -79,8 +90,8 @@ class Network(nn.Module):
 
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         """Load a whole state dict, whose banks may have any number of rows."""
-        banks = {name.split(".")[-2]: weights[name] for name in weights if name.endswith(".bank")}
-        self.set_banks(banks)
+        frozen = [name for name, _ in self.named_buffers() if name.endswith(".bank")]
+        self.set_banks({name.split(".")[-2]: weights[name] for name in frozen if name in weights})
         self.load_state_dict(weights)
 
     @torch.no_grad()

@@ -26,6 +26,12 @@ from eventkit_cli.vepar_commands.options import device_option
     type=click.Path(path_type=Path),
     help="Draw up to six samples with their surest attributes, as PNG or JPEG.",
 )
+@click.option(
+    "--attention",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Draw where each attribute of those samples looked.",
+)
 @click.option("--boxes", type=click.Path(path_type=Path), help="Tracks in the recording INPUT.")
 @click.option(
     "--every",
@@ -52,6 +58,7 @@ def command(
     split: str | None,
     stills: bool,
     picture: Path | None,
+    attention: Path | None,
     boxes: Path | None,
     every: int,
     video: Path | None,
@@ -74,9 +81,9 @@ def command(
     """
     if as_csv and as_json:
         raise click.UsageError("Choose --csv or --json, not both.")
-    if boxes and (len(inputs) > 1 or split or stills or picture):
+    if boxes and (len(inputs) > 1 or split or stills or picture or attention):
         raise click.UsageError(
-            "--boxes takes one recording, and no --split, --stills or --picture."
+            "--boxes takes one recording, and no --split, --stills, --picture or --attention."
         )
     if not boxes and (video or every > 1 or camera_files or chosen(reading)):
         raise click.UsageError("--video, --every and the options for a recording need --boxes.")
@@ -105,6 +112,7 @@ def command(
                 split=split,
                 stills=stills,
                 picture=picture,
+                attention=attention,
                 overwrite=overwrite,
                 on_error=skipped.append,
                 progress=progress,
