@@ -1,4 +1,4 @@
-"""Every setting of the model and its training. The defaults are the paper's."""
+"""Every setting of the model and its training. The defaults are the paper's, and `restore`."""
 
 import difflib
 import math
@@ -151,7 +151,7 @@ class Config(BaseModel):
 
 
 def load_config(*sources: str | Path, assignments: Iterable[str] = ()) -> Config:
-    """The paper's settings, changed by each preset or TOML file in turn, then by `key=value` texts.
+    """The defaults, changed by each preset or TOML file in turn, then by `key=value` texts.
 
     >>> load_config("tiny", assignments=["epochs=3"]).epochs
     3

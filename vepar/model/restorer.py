@@ -20,7 +20,10 @@ BLUR_VARIANCE = 4  # in pixels², so that noise and slight misalignment do not h
 LEAK = 0.002  # keeps the sketch from drifting over more than about 20 pixels
 SKETCH_CONTRAST = 0.35  # a well-exposed picture's standard deviation
 FAINTEST = 0.02  # a sketch below this is noise, and is not brought up to full contrast
-BAND = 4  # DCT coefficients along each side of a cell that shares one gain
+LOWEST_CONTRAST, MOST_GAIN, FARTHEST_LEVEL = 0.3, 6, 0.3
+COARSEST_DETAIL = 0.02  # about 7 pixels; shading that is broader says nothing about glare
+BAND, PLACE = 4, 8  # the side of a cell that shares one gain, in DCT coefficients and in pixels
+FIRST_STRENGTH = 0.6
 
 
 class Restorer(nn.Module):
@@ -35,7 +38,7 @@ class Restorer(nn.Module):
         self.register_buffer("vertical", dct_matrix(config.height).float(), persistent=False)
         self.register_buffer("horizontal", dct_matrix(config.width).float(), persistent=False)
         self.register_buffer("laplacian", down[:, None] + across, persistent=False)
-        self.strength = nn.Parameter(torch.zeros(()))
+        self.strength = nn.Parameter(torch.zeros(()))  # a tenth of a logarithm, to learn faster
 
     def forward(self, rgb: Tensor, events: Tensor) -> Tensor:
         """uint8 pictures, (B, K, H, W, 3) and (B, F, H, W, 3), to floats shaped like the first."""
@@ -47,11 +50,15 @@ class Restorer(nn.Module):
             return (127.5 * (restored + 1)).permute(0, 2, 3, 1).unflatten(0, (-1, rgb.shape[1]))
 
     def _restored(self, pictures: Tensor, polarity: Tensor) -> Tensor:
+        """Blur loses frequencies and glare loses places, so the sketch fills in both kinds of gap."""
+        pictures = _exposed(pictures)
         grey = self._transformed(pictures.mean(1, keepdim=True))
         sketch = self.sketch(grey, polarity)
-        held = (_band_mean(sketch * grey) / (_band_mean(sketch**2) + 1e-9)).clamp(0, 1)
-        missing = sketch * (1 - functional.interpolate(held, sketch.shape[-2:], mode="bilinear"))
-        return pictures + (10 * self.strength).exp() * self._planes(missing)
+        detail = self.laplacian / (self.laplacian + COARSEST_DETAIL)
+        by_frequency = self._planes(sketch * _lacking(grey, sketch, BAND, floor=1e-9))
+        details = self._planes(grey * detail), self._planes(sketch * detail)
+        by_place = self._planes(sketch) * _lacking(*details, PLACE, floor=1e-5)
+        return pictures + FIRST_STRENGTH * (10 * self.strength).exp() * (by_frequency + by_place)
 
     def sketch(self, grey: Tensor, polarity: Tensor) -> Tensor:
         """The DCT of the scene as the events saw it, given the DCT of its picture."""
@@ -78,6 +85,16 @@ def _slope(planes: Tensor, axis: int) -> Tensor:
     return (padded.narrow(axis, 2, length) - padded.narrow(axis, 0, length)) / 2
 
 
-def _band_mean(coefficients: Tensor) -> Tensor:
-    cells = functional.avg_pool2d(coefficients, BAND)
-    return functional.avg_pool2d(cells, 3, stride=1, padding=1, count_include_pad=False)
+def _exposed(pictures: Tensor) -> Tensor:
+    """Dim and washed-out pictures brought to the sketch's range. Good ones hardly change."""
+    spread, level = torch.std_mean(pictures.mean(1, keepdim=True), (2, 3), keepdim=True)
+    gain = (LOWEST_CONTRAST / (spread + 1e-3)).clamp(1, MOST_GAIN)
+    return (pictures - level) * gain + level.clamp(-FARTHEST_LEVEL, FARTHEST_LEVEL)
+
+
+def _lacking(seen: Tensor, wanted: Tensor, cell: int, *, floor: float) -> Tensor:
+    """Around each entry, the share of `wanted` that a least-squares fit does not find in `seen`."""
+    sums = functional.avg_pool2d(torch.cat([seen * wanted, wanted**2], dim=1), cell)
+    found, whole = functional.avg_pool2d(sums, 3, 1, 1, count_include_pad=False).chunk(2, dim=1)
+    held = (found / (whole + floor)).clamp(0, 1)
+    return 1 - functional.interpolate(held, seen.shape[2:], mode="bilinear")

@@ -18,7 +18,7 @@ from eventkit_cli.extras import needs
 def command(run: Path, output: Path | None, overwrite: bool) -> None:
     """Write a trained model as ONNX, and check it against torch.
 
-    The batch size is free. docs/model.md describes the inputs.
+    The batch size is free. docs/training.md describes the inputs.
 
     \b
     Example:
