@@ -32,10 +32,17 @@ def run(folder: Path, quick: bool) -> None:
         ("frame", path, "--denoise", "1ms", "-o", "cut.h5"),
         ("convert", path, "cut.aedat4"),
     ):
-        with subprocess.Popen([EVENTKIT, *line], cwd=folder, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [EVENTKIT, *line], cwd=folder, stderr=subprocess.DEVNULL, preexec_fn=_heed_ctrl_c
+        ) as process:
             time.sleep(3)
             process.send_signal(signal.SIGINT)
-            timed(f"Ctrl-C ends eventkit {line[0]}", process.wait)
+            timed(f"Ctrl-C ends eventkit {line[0]}", process.wait, most=2)
+
+
+def _heed_ctrl_c() -> None:
+    """A shell's background jobs, and all that they start, would ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _content(spec: Spec) -> Content:

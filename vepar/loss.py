@@ -34,7 +34,7 @@ def decision_thresholds(ratios: Tensor, config: Config) -> Tensor:
     """For each attribute, the probability above which the answer is yes.
 
     `prior` takes out the prior odds that `balance` left in, so both answers count as equally
-    common, as they do in mA.
+    common, as they do in mA. Undoing the loss's weights as well did worse on validation data.
     """
     if config.thresholds == "half":
         return torch.full_like(ratios, THRESHOLD)

@@ -67,6 +67,7 @@ def test_a_file_crosses_its_variants_with_its_grid(tmp_path):
         ("[grid]\nepoch = [1]", "own.toml: there is no setting 'epoch'. Did you mean epochs"),
         ("[grid]\nepochs = [1, 0]", "epochs cannot be 0"),
         ("[grid]\nseed = [1, 2]", "--seeds"),
+        ('[grid]\nprecision = ["fp32", "bf16"]', "precision says how a machine works"),
         ("[variants]\nmemory = false", r"under \[variants\]"),
         ("[Grid]\nepochs = [1]", r"no section \[Grid\]"),
         ("[grid]\nprompt_blocks = [2, 99]", "has blocks 1 to 6"),
@@ -148,7 +149,7 @@ def test_a_study_resumes_and_shares_its_runs(store, tmp_path):
         [100 * np.mean(each), 100 * np.std(each, ddof=1)]
     )
 
-    text = '[variants]\n"=1|<b>$x^$" = { flip = false, workers = 0 }\nsame = { flip = false }'
+    text = '[variants]\n"=1|<b>$x^$" = { flip = false }\nsame = { flip = false }'
     other, said = ablate(text, 2)
     assert said == ["2 runs, 2 finished already"]
     assert other["test_mA"].tolist() == [table["test_mA"].iloc[1]] * 2
@@ -197,7 +198,7 @@ def test_seeds_that_disagree_widen_the_interval():
     low, high = gain_interval(
         [answers(place >= 100), answers(place >= 400)], [answers(place >= 300)] * 2
     )
-    assert low < -0.09 and high > 0.19
+    assert (low, high) == pytest.approx((0.05 - 12.71 * 0.15, 0.05 + 12.71 * 0.15), abs=0.02)
 
 
 def test_flops_are_those_of_a_count_by_hand():

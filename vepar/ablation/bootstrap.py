@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 from vepar.ablation.trial import Answers
 
@@ -14,13 +15,15 @@ CONFIDENCE = 0.95
 def gain_interval(variant: Sequence[Answers], baseline: Sequence[Answers]) -> tuple[float, float]:
     """The interval of `variant`'s mean mA less `baseline`'s. Both hold one entry for each seed.
 
-    A paired bootstrap: each draw takes persons and seeds with replacement, the same for both.
+    A paired bootstrap draws persons with replacement, the same for both. A few seeds are too few
+    to draw from, so their spread widens each side as in a t-test.
     """
     gains = np.array([_drawn_mA(a) - _drawn_mA(b) for a, b in zip(variant, baseline, strict=True)])
-    seeds = np.random.default_rng(1).integers(len(gains), size=gains.shape)
-    means = np.take_along_axis(gains, seeds, axis=0).mean(0)
-    low, high = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return float(low), float(high)
+    tail, seeds, mean = (1 - CONFIDENCE) / 2, len(gains), gains.mean()
+    by_persons = np.quantile(gains.mean(0), [tail, 1 - tail]) - mean
+    by_seeds = stats.t.isf(tail, seeds - 1) * stats.sem(gains.mean(1)) if seeds > 1 else 0
+    below, above = np.hypot(by_persons, by_seeds)
+    return float(mean - below), float(mean + above)
 
 
 def _drawn_mA(answers: Answers) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from eventkit.errors import EventkitError, counted
 from eventkit.store.reading import Store
 from vepar.ablation.cost import measure_cost
 from vepar.ablation.report import write_report
-from vepar.ablation.study import load_study
+from vepar.ablation.study import changed_settings, load_study
 from vepar.ablation.summary import summarise
 from vepar.ablation.trial import Trial
 from vepar.config import Config
@@ -41,7 +41,8 @@ def ablate(
     """
     store = store if isinstance(store, Store) else Store(store)
     folder, watcher = Path(folder or named_after(store, ".ablation")), watcher or Watcher()
-    name, variants = load_study(study, config or Config())
+    config = config or Config()
+    name, variants = load_study(study, config)
     _check(store, folder, seeds, ignore)
     with warnings.catch_warnings(action="ignore"):  # each run gives its own notes
         trials = {
@@ -61,7 +62,8 @@ def ablate(
     caption = (
         f"{store.path.name}, {counted(len(set(store.attributes) - set(ignore)), 'attribute')}. "
         f"Scores in percent: mean ± standard deviation over {counted(seeds, 'seed')}. A gain is in "
-        f"mA over the first row, with its 95% interval. Speed on {model.network.device}."
+        f"mA over the first row, with its 95% interval. Speed on {model.network.device}. "
+        f"Settings before the study's own: {changed_settings(config) or 'the defaults'}."
     )
     write_report(folder, name, table, caption)
     return table

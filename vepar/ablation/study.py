@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eventkit.errors import EventkitError
-from vepar.config import Config, read_toml
+from vepar.config import MACHINE_SETTINGS, Config, read_toml
 
 STUDIES = {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}
 MOST_VARIANTS = 1000
@@ -44,9 +44,19 @@ def load_study(source: str | Path, base: Config) -> Study:
         point = dict(zip(grid, values, strict=True))
         if "seed" in changes | point:
             raise EventkitError(f"{source}: variants share their seeds. Use --seeds instead.")
+        if same := sorted(MACHINE_SETTINGS & (changes | point).keys()):
+            raise EventkitError(
+                f"{source}: {same[0]} says how a machine works, and makes no variant. Use --set."
+            )
         label = " ".join([name, *(f"{key}={_spelt(value)}" for key, value in point.items())])
         variants[label.strip()] = base.changed(shared | changes | point, origin=source)
     return Study(path.stem, variants)
+
+
+def changed_settings(config: Config) -> str:
+    """What differs from the defaults, as it is typed after `--set`."""
+    changes = config.model_dump(mode="json", exclude_defaults=True)
+    return " ".join(f"{key}={_spelt(value)}" for key, value in changes.items())
 
 
 def _named(section: object, source: object) -> dict[str, Changes]:

@@ -45,6 +45,8 @@ def _scores(run: Mapping[Split, Answers]) -> dict[str, float]:
                 found[f"{split}_mA_{inputs}"] = scores.mA
                 continue
             found |= {f"{split}_{name}": value for name, value in scores.overall().items()}
+            standard = (scores.standard or scores).overall()
+            found |= {f"{split}_standard_{name}": value for name, value in standard.items()}
             found[f"{split}_auc"] = _mean_auc(probabilities, answers.labels)
             by_attribute = scores.by_attribute["mA"].items()
             found |= {f"{split}_mA[{name}]": value for name, value in by_attribute}

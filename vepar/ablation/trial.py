@@ -37,9 +37,7 @@ class Trial:
     def __init__(self, store: Store, config: Config, runs: Path) -> None:
         """The folder is named after the data and the settings, so studies share their runs."""
         self.store, self.config = store, config
-        settings = config.model_dump_json(
-            exclude={"seed", *MACHINE_SETTINGS}, exclude_defaults=True
-        )
+        settings = config.model_dump_json(exclude={"seed", *MACHINE_SETTINGS})
         digest = hashlib.sha256(f"{fingerprint(store)} {settings}".encode()).hexdigest()
         self.folder = RunFolder(runs / f"{digest[:10]}-seed{config.seed}.run")
 

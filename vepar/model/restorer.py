@@ -20,7 +20,6 @@ BLUR_VARIANCE = 4  # in pixels², so that noise and slight misalignment do not h
 LEAK = 0.002  # keeps the sketch from drifting over more than about 20 pixels
 SKETCH_CONTRAST = 0.35  # a well-exposed picture's standard deviation
 FAINTEST = 0.02  # a sketch below this is noise, and is not brought up to full contrast
-LOWEST_CONTRAST, MOST_GAIN, FARTHEST_LEVEL = 0.3, 6, 0.3
 COARSEST_DETAIL = 0.02  # about 7 pixels; shading that is broader says nothing about glare
 BAND, PLACE = 4, 8  # the side of a cell that shares one gain, in DCT coefficients and in pixels
 FIRST_STRENGTH = 0.6
@@ -50,8 +49,7 @@ class Restorer(nn.Module):
             return (127.5 * (restored + 1)).permute(0, 2, 3, 1).unflatten(0, (-1, rgb.shape[1]))
 
     def _restored(self, pictures: Tensor, polarity: Tensor) -> Tensor:
-        """Blur loses frequencies and glare loses places, so the sketch fills in both kinds of gap."""
-        pictures = _exposed(pictures)
+        """Blur loses frequencies and glare loses places, so the sketch fills in both."""
         grey = self._transformed(pictures.mean(1, keepdim=True))
         sketch = self.sketch(grey, polarity)
         detail = self.laplacian / (self.laplacian + COARSEST_DETAIL)
@@ -83,13 +81,6 @@ def _slope(planes: Tensor, axis: int) -> Tensor:
     length = planes.shape[axis]
     padded = functional.pad(planes, (1, 1, 0, 0) if axis == -1 else (0, 0, 1, 1), mode="replicate")
     return (padded.narrow(axis, 2, length) - padded.narrow(axis, 0, length)) / 2
-
-
-def _exposed(pictures: Tensor) -> Tensor:
-    """Dim and washed-out pictures brought to the sketch's range. Good ones hardly change."""
-    spread, level = torch.std_mean(pictures.mean(1, keepdim=True), (2, 3), keepdim=True)
-    gain = (LOWEST_CONTRAST / (spread + 1e-3)).clamp(1, MOST_GAIN)
-    return (pictures - level) * gain + level.clamp(-FARTHEST_LEVEL, FARTHEST_LEVEL)
 
 
 def _lacking(seen: Tensor, wanted: Tensor, cell: int, *, floor: float) -> Tensor:
