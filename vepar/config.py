@@ -1,4 +1,4 @@
-"""Every setting of the model and its training. The defaults are the paper's, and `restore`."""
+"""Every setting of the model and its training. The defaults are the paper's."""
 
 import difflib
 import math
@@ -66,7 +66,7 @@ class Config(BaseModel):
     prompt_blocks: Annotated[Numbers, Field(min_length=1)] = (8, 10)  # counted from 1
     prompts: PositiveInt = 12
     stem_channels: int = Field(default=96, ge=2)
-    restore: bool = True
+    restore: bool = False
     six_pass: bool = False
 
     # Memory and fusion

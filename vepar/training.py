@@ -64,8 +64,8 @@ def train(
 ) -> Result:
     """Train on a store into the folder `run`, or resume the training that is there.
 
-    `run` defaults to the store's name with `.run`, in the current folder, and `config` to the
-    paper's. A run of other settings or data is refused unless `overwrite` is set. This seeds
+    `run` defaults to the store's name with `.run`, in the current folder, and `config` to
+    `Config()`. A run of other settings or data is refused unless `overwrite` is set. This seeds
     torch's global generator. Under torchrun, the processes share each batch.
     """
     store = store if isinstance(store, Store) else Store(store)

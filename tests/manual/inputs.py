@@ -77,7 +77,8 @@ def _photos(path, inputs):
 def _labelled_photos(path, inputs):
     _photos(path, inputs)
     rows = [f"{k}.jpg,{('train', 'train', 'val', 'test')[k % 4]},{k // 4 % 2}" for k in PERSONS]
-    (path / "labels.csv").write_text("\n".join(["file,split,hat", *rows]))
+    heading = "file,split,hat,AgeOver60,HoldObjectsInFront,LowerStripe,boots"
+    (path / "labels.csv").write_text("\n".join([heading, *(f"{row},0,1,0,1" for row in rows)]))
 
 
 def _eventpar(path, inputs):

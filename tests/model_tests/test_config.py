@@ -12,7 +12,8 @@ from vepar.model.backbone import fit_to_backbone
 def test_presets_suit_their_backbones_and_survive_a_file(name, tmp_path):
     config = load_config(name)
     (tmp_path / "saved.toml").write_text(config.to_toml())
-    assert load_config(tmp_path / "saved.toml") == fit_to_backbone(config) == config != Config()
+    assert load_config(tmp_path / "saved.toml") == fit_to_backbone(config) == config
+    assert (config == Config()) == (name == "paper")
 
 
 def test_later_sources_win(tmp_path):

@@ -167,7 +167,7 @@ def test_cross_attention_and_merge():
 
 
 def test_the_prompt_form_feeds_the_same_tokens_to_both_branches():
-    network, rgb, events = toy_network(restore=False), noise(2, 1), noise(2, 5, seed=1)
+    network, rgb, events = toy_network(), noise(2, 1), noise(2, 5, seed=1)
     x = network.backbone(network.normalise(rgb), network.prompts(events))
     assert_close(network(rgb, events), network.head(network.fusion(*network.memory(x, x))))
 

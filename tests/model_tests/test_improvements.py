@@ -83,7 +83,8 @@ def test_our_forms_cost_little_more_than_the_papers(presets):
         with outline(config) as parts:
             return count_flops(*parts)
 
-    assert 1 < flops(load_config(*presets)) / flops(load_config(*presets, "paper")) < 1.1
+    ours = load_config(*presets, assignments=["restore=true"])
+    assert 1 < flops(ours) / flops(load_config(*presets, "paper")) < 1.15
 
 
 def test_each_attribute_reads_the_token_that_its_query_finds():

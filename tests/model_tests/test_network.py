@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from eventkit.errors import EventkitError, EventkitWarning
 from tests.model_tests.toys import noise, toy_config, toy_network
-from vepar.config import Config, load_config
+from vepar.config import Config
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
 from vepar.model.weights import load_starting_weights
@@ -20,7 +20,7 @@ FORMS = [
     {"banks": "rgb"},
     {"banks": "event", "rgb_frames": 5},
     {"memory": False},
-    {"restore": False},
+    {"restore": True, "rgb_frames": 2},
     {"head": "attention", "learned_banks": True},
     {"prompter": False},
     {"prompter": False, "memory": False},
@@ -36,7 +36,7 @@ def count(*modules):
 
 def test_parameter_counts_of_the_papers_model():
     with torch.device("meta"):
-        network = Network(load_config("paper"), 50)
+        network = Network(Config(), 50)
     assert count(network.backbone) == 85_795_584
     assert count(network.event_filter) == 43_491
     assert count(network.to_prompts) == 2_316
@@ -75,7 +75,7 @@ def test_a_sample_does_not_depend_on_its_batch():
 def test_a_small_branch_scale_hands_the_backbones_tokens_to_the_head():
     def likeness(scale):
         network, rgb, events = (
-            toy_network(branch_scale=scale, restore=False),
+            toy_network(branch_scale=scale),
             noise(4, 1),
             noise(4, 5),
         )

@@ -185,7 +185,13 @@ def test_an_export_that_disagrees_is_not_written(run, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "form", [{"six_pass": True}, {"frequency_filter": "dft", "banks": "rgb"}, {"prompter": False}]
+    "form",
+    [
+        {"restore": True, "head": "attention", "learned_banks": True},
+        {"six_pass": True},
+        {"frequency_filter": "dft", "banks": "rgb"},
+        {"prompter": False},
+    ],
 )
 def test_other_forms_export(store, tmp_path, form):
     model = vepar.load(vepar.train(store, tmp_path / "run", toy_config(**form)).folder)

@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Train the model on one or more stores, and score their test split.
 
-    STORE defaults to the only store in this folder, and the settings to the paper's, which need
+    STORE defaults to the only store in this folder, and the settings to a ViT-B, which needs
     a GPU. docs/training.md lists them. Repeat a command to resume its run.
 
     \b
