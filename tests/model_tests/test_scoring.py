@@ -27,14 +27,18 @@ def test_metrics_worked_out_by_hand():
     labels = np.array([[1, 0], [1, 1], [0, 1], [0, 0]])
     said = np.array([[0.9, 0.6], [0.5, 0.7], [0.1, 0.8], [0.2, 0.3]])  # 0.5 is a no
     scores = score(said, labels, ["hat", "bag"])
-    assert scores.to_dict() == {
+    overall = {
         "mA": 0.75,
         "accuracy": (1 / 2 + 1 / 2 + 1 + 0) / 4,
         "precision": (1 / 2 + 1 + 1 + 0) / 4,
         "recall": (1 + 1 / 2 + 1 + 0) / 4,
         "f1": 0.625,
+    }
+    per_attribute = {"hat": 0.75, "bag": 0.75}
+    assert scores.to_dict() == overall | {
         "samples": 4,
-        "per_attribute": {"hat": 0.75, "bag": 0.75},
+        "per_attribute": per_attribute,
+        "standard": overall,
     }
 
 
