@@ -176,7 +176,7 @@ def test_bare_train_finds_the_store_and_never_replaces_a_run_unasked(cli, tmp_pa
     assert "holds no store" in cli("vepar", "train").stderr
     toy_store(tmp_path / "my.store")
     first = cli("vepar", "train", *SET_OPTIONS)
-    assert "Epoch 2/2" in first.stderr and "Test split: mA" in first.stdout
+    assert "Epoch 2/2" in first.stderr and "Test split:\nmA" in first.stdout
     (tmp_path / "my.run" / "notes.txt").write_text("mine")
     before = weights(tmp_path / "my.run")
 
