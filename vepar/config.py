@@ -51,6 +51,7 @@ class Config(BaseModel):
     height: Side = 256
     width: Side = 192
     rgb_frames: int = Field(default=1, ge=0, le=5)  # 0 puts the events in the picture's place
+    level_exposure: bool = False
     pixel_mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     pixel_std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
 

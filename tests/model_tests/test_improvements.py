@@ -20,6 +20,7 @@ from vepar.ablation.cost import count_flops
 from vepar.config import load_config
 from vepar.data import Order, load_batches, training_orders
 from vepar.loss import decision_thresholds
+from vepar.model.exposure import levelled
 from vepar.model.head import Head
 from vepar.model.restorer import Restorer
 
@@ -75,6 +76,25 @@ def test_blank_events_and_blank_pictures_stay_as_they_are():
     scene, events = scene_and_events(0)
     np.testing.assert_allclose(restored(scene, np.full_like(events, 255)), scene, atol=0.01)
     assert np.isfinite(restored(np.zeros_like(scene), events)).all()
+
+
+def test_levelling_brings_each_picture_to_one_exposure_and_keeps_its_hues():
+    picture = noise(1, 1).float()
+    good, dark, pale, blank = levelled(
+        torch.cat([picture, picture / 4, 190 + picture / 4, 0 * picture])
+    )
+    for found in (good, dark, pale):
+        assert found.mean() == pytest.approx(127.5, abs=0.01)
+        assert found.std() == pytest.approx(42, abs=3)
+        assert likeness(found, picture) == pytest.approx(1)
+    assert (blank == 127.5).all()
+
+
+@pytest.mark.parametrize("level", [False, True])
+def test_only_a_levelling_network_answers_alike_in_brighter_light(level):
+    network = toy_network(level_exposure=level).eval()
+    rgb, events = noise(2, 1) // 2, noise(2, 5)
+    assert torch.allclose(network(rgb, events), network(rgb + 120, events), atol=1e-4) == level
 
 
 @pytest.mark.parametrize("presets", [["tiny"], [], ["best-base"]], ids=str)

@@ -20,7 +20,7 @@ FORMS = [
     {"banks": "rgb"},
     {"banks": "event", "rgb_frames": 5},
     {"memory": False},
-    {"restore": True, "rgb_frames": 2},
+    {"restore": True, "level_exposure": True, "rgb_frames": 2},
     {"head": "attention", "learned_banks": True},
     {"prompter": False},
     {"prompter": False, "memory": False},

@@ -187,7 +187,7 @@ def test_an_export_that_disagrees_is_not_written(run, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "form",
     [
-        {"restore": True, "head": "attention", "learned_banks": True},
+        {"restore": True, "level_exposure": True, "head": "attention", "learned_banks": True},
         {"six_pass": True},
         {"frequency_filter": "dft", "banks": "rgb"},
         {"prompter": False},

@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 from vepar.ablation.bootstrap import gain_interval
 from vepar.ablation.cost import Cost
 from vepar.ablation.trial import Answers, Split
-from vepar.metrics import score
 
 Runs = Sequence[Mapping[Split, Answers]]  # one for each seed
 
@@ -27,7 +26,7 @@ def summarise(runs: Runs, baseline: Runs, cost: Cost) -> dict[str, float]:
     for split in runs[0] if runs is not baseline else ():
         pairs = [(run[split], base.get(split)) for run, base in zip(runs, baseline, strict=True)]
         if all(base and np.array_equal(own.persons, base.persons) for own, base in pairs):
-            before = np.mean([_scores(base)[f"{split}_mA"] for base in baseline])
+            before = 100 * np.mean([base[split].scores().mA for base in baseline])
             low, high = gain_interval([run[split] for run in runs], [b[split] for b in baseline])
             row[f"{split}_gain"] = scores[f"{split}_mA"].mean() - before
             row |= {f"{split}_gain_low": 100 * low, f"{split}_gain_high": 100 * high}
@@ -40,7 +39,7 @@ def _scores(run: Mapping[Split, Answers]) -> dict[str, float]:
     found = {}
     for split, answers in run.items():
         for inputs, probabilities in answers.probabilities.items():
-            scores = score(probabilities, answers.labels, answers.attributes, answers.thresholds)
+            scores = answers.scores(inputs)
             if inputs != "both":
                 found[f"{split}_mA_{inputs}"] = scores.mA
                 continue

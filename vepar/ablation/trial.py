@@ -14,12 +14,16 @@ from vepar import checkpoint
 from vepar.config import MACHINE_SETTINGS, Config
 from vepar.data import INPUTS, Inputs
 from vepar.inference import infer_logits
+from vepar.metrics import Scores, score
 from vepar.run_folder import RunFolder
 from vepar.splits import fingerprint, split_store
 from vepar.trained import load
 from vepar.training import Watcher, train
 
 Split = Literal["val", "test"]
+
+# Switched off, these stay out of a run's name, so that runs from before them are still found.
+LATER_SETTINGS = ("level_exposure",)
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,16 @@ class Answers:
     attributes: list[str]
     persons: NDArray[np.str_]
 
+    def scores(self, inputs: Inputs = "both") -> Scores:
+        return score(self.probabilities[inputs], self.labels, self.attributes, self.thresholds)
+
 
 class Trial:
     def __init__(self, store: Store, config: Config, runs: Path) -> None:
         """The folder is named after the data and the settings, so studies share their runs."""
         self.store, self.config = store, config
-        settings = config.model_dump_json(exclude={"seed", *MACHINE_SETTINGS})
+        unused = {key for key in LATER_SETTINGS if not getattr(config, key)}
+        settings = config.model_dump_json(exclude={"seed", *MACHINE_SETTINGS, *unused})
         digest = hashlib.sha256(f"{fingerprint(store)} {settings}".encode()).hexdigest()
         self.folder = RunFolder(runs / f"{digest[:10]}-seed{config.seed}.run")
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from vepar.config import Config
 from vepar.model.backbone import Backbone
+from vepar.model.exposure import levelled
 from vepar.model.fusion import CrossAttention, Fusion, FusionLayer, Merge
 from vepar.model.head import Head
 from vepar.model.memory import ExternalHopfield, InternalHopfield, Memory
@@ -26,7 +27,7 @@ class Network(nn.Module):
         # As long as a row of pixels, since broadcasting over three channels is slow on a CPU.
         self.register_buffer("pixel_scale", (1 / (255 * std)).repeat(config.width), False)
         self.register_buffer("pixel_offset", (-mean / std).repeat(config.width), False)
-        self.six_pass = config.six_pass
+        self.six_pass, self.level_exposure = config.six_pass, config.level_exposure
         self.backbone = Backbone(config)
         dim, patches = self.backbone.dim, self.backbone.patches
         self.event_filter = EventFilter(config) if config.prompter else None
@@ -54,6 +55,8 @@ class Network(nn.Module):
 
     def forward_features(self, rgb: Tensor, events: Tensor) -> Tensor:
         """The tokens that the head reads, (B, N, D)."""
+        if self.level_exposure:
+            rgb = levelled(rgb)
         if self.restorer is not None:
             rgb = self.restorer(rgb, events)
         rgb = self.normalise(rgb)

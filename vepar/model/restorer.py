@@ -13,13 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vepar.config import Config
+from vepar.model.exposure import CONTRAST, FAINTEST
 from vepar.model.prompter import dct_matrix
 
 POLARITY_SPAN = 178.5  # red less blue in a rendered event
 BLUR_VARIANCE = 4  # in pixels², so that noise and slight misalignment do not hide the motion
 LEAK = 0.002  # keeps the sketch from drifting over more than about 20 pixels
-SKETCH_CONTRAST = 0.35  # a well-exposed picture's standard deviation
-FAINTEST = 0.02  # a sketch below this is noise, and is not brought up to full contrast
 COARSEST_DETAIL = 0.02  # about 7 pixels; shading that is broader says nothing about glare
 BAND, PLACE = 4, 8  # the side of a cell that shares one gain, in DCT coefficients and in pixels
 FIRST_STRENGTH = 0.6
@@ -40,7 +39,7 @@ class Restorer(nn.Module):
         self.strength = nn.Parameter(torch.zeros(()))  # a tenth of a logarithm, to learn faster
 
     def forward(self, rgb: Tensor, events: Tensor) -> Tensor:
-        """uint8 pictures, (B, K, H, W, 3) and (B, F, H, W, 3), to floats shaped like the first."""
+        """(B, K, H, W, 3) and (B, F, H, W, 3), from 0 to 255, to floats shaped like the first."""
         with torch.autocast(rgb.device.type, enabled=False):  # integration magnifies rounding
             polarity = (events[..., 0].float() - events[..., 2]) / POLARITY_SPAN
             polarity = polarity[:, None].expand(-1, rgb.shape[1], -1, -1, -1).flatten(0, 1)
@@ -67,7 +66,7 @@ class Restorer(nn.Module):
         divergence = _slope(slopes[:, :1], -1) + _slope(slopes[:, 1:], -2)
         sketch = -self._transformed(divergence) / (self.laplacian + LEAK)
         contrast = sketch.square().mean((2, 3), keepdim=True).sqrt()
-        return sketch * (SKETCH_CONTRAST / (contrast + FAINTEST))
+        return sketch * (CONTRAST / (contrast + FAINTEST))
 
     def _transformed(self, planes: Tensor) -> Tensor:
         return self.vertical @ planes @ self.horizontal.T
