@@ -5,7 +5,7 @@ Where no library reads a format, the baseline is the script that a user would wr
 
 import struct
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import eventkit as ek
-from benchmarks import limits
-from benchmarks.harness import compare, repeated
+from benchmarks.harness import compare
+from benchmarks.reading_race import race_readers
 from eventkit.events import Columns
 
 WIDTH, HEIGHT = 240, 180
@@ -32,28 +32,7 @@ WHY_ONE_THREAD = "each message depends on those before it, so one thread decodes
 def run(folder: Path, quick: bool) -> None:
     warnings.simplefilter("ignore")
     events, rounds = _events(20_000 if quick else 4_000_000), 1 if quick else 5
-
-    def race(
-        title: str,
-        path: Path,
-        peers: dict[str, Callable[[Path], Any]],
-        reads: int = 1,
-        why: str = "",
-    ) -> None:
-        n_events = len(ek.read(path))
-        compare(
-            f"read {title}",
-            repeated(partial(ek.read, path), reads),
-            {name: repeated(partial(read, path), reads) for name, read in peers.items()},
-            agree=_same_events,
-            amount=reads * n_events / 1e6,
-            unit="M events/s",
-            goal=2,
-            rounds=rounds,
-            limit=limits.reading(path, n_events * limits.EVENT_BYTES) if reads == 1 else None,
-            why=why,
-        )
-        path.unlink()
+    race = partial(race_readers, agree=_same_events, rounds=rounds)
 
     def saved(name: str, data: bytes) -> Path:
         (folder / name).write_bytes(data)
@@ -72,7 +51,13 @@ def run(folder: Path, quick: bool) -> None:
     race("Event Stream", saved("a.es", _event_stream(events)), {"faery": _faery})
     race("N-MNIST", saved("a.bin", _nmnist(events)), {"tonic": _tonic_nmnist})
     small = saved("a.bin", _nmnist(events.take(slice(SMALL_FILE_EVENTS))))
-    race("N-MNIST, 5,000 events", small, {"tonic": _tonic_nmnist}, SMALL_FILE_READS, WHY_FEW)
+    race(
+        "N-MNIST, 5,000 events",
+        small,
+        {"tonic": _tonic_nmnist},
+        reads=SMALL_FILE_READS,
+        why=WHY_FEW,
+    )
 
     path = saved("a.aedat", _aedat2_pictures(count := 2 if quick else 60))
     compare(

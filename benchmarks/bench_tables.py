@@ -2,7 +2,6 @@
 
 import gzip
 import warnings
-from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -17,14 +16,14 @@ from numpy.typing import NDArray
 
 import eventkit as ek
 from benchmarks import limits
-from benchmarks.harness import Limit, compare, repeated
+from benchmarks.harness import Limit
+from benchmarks.reading_race import race_readers
 from eventkit.events import Columns
 from eventkit.formats.hdf5_datasets import unblosc
 from eventkit.formats.table_sources import DEFLATE, GZIP, ZLIB, zip_members
 
 SIZE = 1280, 720
 RECORD = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")], align=True)
-Peer = Callable[[Path], Any]
 WHY_CHECKS = "eventkit also finds the layout, and checks every value and the order of time"
 WHY_FEW = "finding the format, the columns and the unit takes longer than the peer's whole load"
 
@@ -40,33 +39,6 @@ def run(folder: Path, quick: bool) -> None:
     _race("npz, 5,000 events", path, {"numpy": _numpy}, why=WHY_FEW, reads=2 if quick else 50)
     _save_hdf5(path := folder / "few.h5", few, {})
     _race("HDF5, 5,000 events", path, {"h5py": _h5py}, why=WHY_FEW, reads=2 if quick else 50)
-
-
-def _race(
-    title: str,
-    path: Path,
-    peers: dict[str, Peer],
-    limit: Limit | None = None,
-    *,
-    why: str = WHY_CHECKS,
-    reads: int = 1,
-) -> None:
-    n_events = len(ek.read(path))
-    if limit is None and reads == 1:
-        limit = limits.reading(path, n_events * limits.EVENT_BYTES)
-    compare(
-        f"read {title}",
-        repeated(partial(ek.read, path), reads),
-        {name: repeated(partial(peer, path), reads) for name, peer in peers.items()},
-        agree=_same,
-        amount=reads * n_events / 1e6,
-        unit="M events/s",
-        goal=2,
-        rounds=3,
-        limit=limit,
-        why=why,
-    )
-    path.unlink()
 
 
 def _inflating(streams: list[bytes], wrapper: int, events: Columns) -> Limit:
@@ -174,6 +146,9 @@ def _same(ours: ek.Events, theirs: Any) -> bool:
     if hasattr(theirs, "numpy"):
         theirs = Columns(*theirs.numpy().T)
     return all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in "xytp")
+
+
+_race = partial(race_readers, agree=_same, rounds=3, why=WHY_CHECKS)
 
 
 def _columns(table: Any) -> Columns:

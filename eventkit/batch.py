@@ -9,10 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from eventkit.aliases import Progress
 from eventkit.cluster import lost_workers
 from eventkit.errors import EventkitError, about
 from eventkit.filters.chain import filtered
-from eventkit.framing import Progress, Shape
+from eventkit.framing import Shape
 from eventkit.options import Filters, ReadOptions
 from eventkit.output import check_writable
 from eventkit.recording import Recording

@@ -1,21 +1,19 @@
 """Workers on other machines, by way of a Dask scheduler."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
 from pathlib import Path
 
+from eventkit.aliases import PathLike
 from eventkit.errors import EventkitError
 
 CONNECT_WITHIN_S = 10
 
 
 @contextmanager
-def dask_executor(
-    address: str, needed: Iterable[str | os.PathLike[str]] = ()
-) -> Iterator[Executor]:
+def dask_executor(address: str, needed: Iterable[PathLike] = ()) -> Iterator[Executor]:
     """An executor on a scheduler whose workers have this eventkit and see the `needed` paths."""
     from importlib.metadata import version
 

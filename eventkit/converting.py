@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from eventkit.aliases import PathLike
 from eventkit.deriving import ends_of
 from eventkit.errors import EventkitError, about, counted, warn
 from eventkit.events import Columns, Events
@@ -19,7 +20,7 @@ from eventkit.writers import PIECE_EVENTS
 
 def write(
     source: Events | Recording,
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     format: str | None = None,
     start_us: int | None = None,

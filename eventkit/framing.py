@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from eventkit.aliases import Progress
 from eventkit.deriving import check_source
 from eventkit.errors import EventkitError, counted
 from eventkit.events import Columns, Events
@@ -20,7 +21,6 @@ from eventkit.slicing import Cuts, Slicing
 from eventkit.threads import thread_count, thread_map
 
 Shape = tuple[int, int, int, int]
-Progress = Callable[[float, float], None]
 
 WORKING_BYTES = 120 * 2**20  # for the frames that all threads have open, three each
 EVENTS_WORTH_A_THREAD = 1 << 17

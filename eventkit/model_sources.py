@@ -1,12 +1,12 @@
 """Loose files as samples for a trained model, made the way that its training store was."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eventkit.aliases import PathLike
 from eventkit.errors import EventkitError, about, warn
 from eventkit.filters.chain import filtered
 from eventkit.options import Filters
@@ -25,7 +25,7 @@ from eventkit.store.plan import Spec
 from eventkit.store.reading import Store, is_store
 from eventkit.store.sample import Content, Sample, read_sample_file, sample_of
 
-Input = Store | Sample | str | os.PathLike[str]
+Input = Store | Sample | PathLike
 
 STILL_LAYOUTS = ("pictures", "pa100k", "duke-stills")
 LIKE_SHAPES = 1.25  # the most by which a picture's proportions and its recording's may differ

@@ -1,6 +1,5 @@
 """Recording: a file as a re-iterable stream of Events chunks and images."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from eventkit.aliases import PathLike
 from eventkit.errors import about, counted, warn
 from eventkit.events import Columns, Events
 from eventkit.formats import open_reader
@@ -55,7 +55,7 @@ class Recording:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: PathLike,
         options: ReadOptions | None = None,
         *,
         reader: Reader | None = None,
@@ -333,13 +333,13 @@ def _window(start_us: int | None, end_us: int | None) -> Window:
     )
 
 
-def open(path: str | os.PathLike[str], **options: Any) -> Recording:
+def open(path: PathLike, **options: Any) -> Recording:
     """A recording of any known format, to be streamed. The keywords are `ReadOptions`'."""
     return Recording(path, ReadOptions(**options))
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     start_us: int | None = None,
     end_us: int | None = None,

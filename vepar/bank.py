@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from eventkit.store.building import Progress
+from eventkit.aliases import Progress
 from eventkit.store.reading import Store
 from vepar.config import Config
 from vepar.data import load_batches, plain_orders

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from eventkit.store.building import Progress
+from eventkit.aliases import Progress
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
 from vepar.config import Config

@@ -1,7 +1,7 @@
 """A trained model: loading it, scoring it and predicting with it."""
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from eventkit.aliases import Progress
 from eventkit.checks import check_choice
 from eventkit.cropping.camera import CameraOptions
 from eventkit.cropping.tracks import Tracks
@@ -18,7 +19,6 @@ from eventkit.model_input import check_sample
 from eventkit.model_sources import Gatherer, Input, Pending
 from eventkit.pictures import Picture, spread
 from eventkit.recording import Recording
-from eventkit.store.building import Progress
 from eventkit.store.index import labels_by_name
 from eventkit.store.reading import Store
 from eventkit.store.sample import Sample
@@ -140,11 +140,12 @@ class Model:
         self._note_missing_rgb(without_rgb)
         ids = pd.Index([item.id for item in done], name="id")
         probabilities = pd.DataFrame(np.concatenate(rows), ids, self.attributes)
-        for path, draw in ((picture, self._results_sheet), (attention, self._attention_sheet)):
-            if path and done:
-                shown = spread(len(done), SHEET_SAMPLES)
-                sheet = draw([done[row] for row in shown], probabilities.iloc[shown], len(done))
-                save_picture(Path(path), sheet, overwrite=overwrite)
+        if done and (picture or attention):
+            chosen = spread(len(done), SHEET_SAMPLES)
+            shown, chances = [self._shown(done[row]) for row in chosen], probabilities.iloc[chosen]
+            for path, draw in ((picture, self._results_sheet), (attention, self._attention_sheet)):
+                if path:
+                    save_picture(Path(path), draw(shown, chances, len(done)), overwrite=overwrite)
         return probabilities
 
     def predict_tracks(
@@ -203,26 +204,22 @@ class Model:
             return error
         return sample
 
-    def _results_sheet(self, shown: list[Pending], chances: pd.DataFrame, total: int) -> Picture:
-        samples = _remade(shown)
-        labels = [
-            labels_by_name(sample.labels[None], item.attributes, self.attributes)
-            for item, sample in zip(shown, samples, strict=True)
-        ]
-        title = f"Predictions for {len(shown)} of {total:,}"
-        return prediction_sheet(samples, chances, np.concatenate(labels), title)
+    def _shown(self, item: Pending) -> Sample:
+        """The sample made again, with its labels in the order of the model's attributes."""
+        with warnings.catch_warnings(action="ignore"):  # its notes have been given once
+            sample = item.make()
+        [labels] = labels_by_name(sample.labels[None], item.attributes, self.attributes)
+        return replace(sample, labels=labels)
 
-    def _attention_sheet(self, shown: list[Pending], chances: pd.DataFrame, total: int) -> Picture:
-        samples = [replace(sample, labels=NO_LABELS) for sample in _remade(shown)]
-        looks = infer_looks(self.network, samples, self.config).numpy()
+    def _results_sheet(self, shown: list[Sample], chances: pd.DataFrame, total: int) -> Picture:
+        title = f"Predictions for {len(shown)} of {total:,}"
+        return prediction_sheet(shown, chances, np.stack([s.labels for s in shown]), title)
+
+    def _attention_sheet(self, shown: list[Sample], chances: pd.DataFrame, total: int) -> Picture:
+        looks = infer_looks(self.network, shown, self.config).numpy()
         present = [tables.present(row, self.thresholds) for _, row in chances.iterrows()]
         title = f"Where the attributes looked, for {len(shown)} of {total:,}"
-        return attention_sheet(samples, present, looks, self.attributes, title)
-
-
-def _remade(items: Sequence[Pending]) -> list[Sample]:
-    with warnings.catch_warnings(action="ignore"):  # their notes have been given once
-        return [item.make() for item in items]
+        return attention_sheet(shown, present, looks, self.attributes, title)
 
 
 def load(run: Path | str, *, device: str = "auto") -> Model:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import torch
 
+from eventkit.aliases import Progress
 from eventkit.errors import EventkitError, counted
-from eventkit.store.building import Progress
 from eventkit.store.reading import Store, is_store
 from vepar import checkpoint
 from vepar.bank import build_banks

@@ -1,6 +1,5 @@
 """The pictures that go with a recording: its own, or another camera's video or folder."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from eventkit.aliases import PathLike
 from eventkit.checks import real, whole
 from eventkit.cropping.boxes import time_headers, times_us
 from eventkit.errors import EventkitError, about, counted
@@ -20,7 +20,6 @@ from eventkit.sources.folders import is_hidden, natural_order
 from eventkit.sources.video import Video
 from eventkit.tables import Table, number, read_rows, read_table
 
-PathLike = str | os.PathLike[str]
 Matrix = tuple[float, ...]  # 3 x 3, row by row
 
 

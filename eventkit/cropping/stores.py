@@ -7,8 +7,9 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.cropping.boxes import TRACK, UNTRACKED
-from eventkit.cropping.camera import CameraOptions, PathLike
+from eventkit.cropping.camera import CameraOptions
 from eventkit.cropping.cutting import BoxCutter
 from eventkit.cropping.options import CropOptions
 from eventkit.cropping.planning import Planner, with_last_marked
@@ -21,7 +22,7 @@ from eventkit.representations.choice import COUNTS, representation_of
 from eventkit.sources.folders import printable
 from eventkit.sources.labels import Label, Labels, join_labels, read_label_table
 from eventkit.sources.splits import with_splits
-from eventkit.store.building import Build, Progress, build_store
+from eventkit.store.building import Build, build_store
 from eventkit.store.plan import Skipped, Spec
 
 RECORDING_HEADERS = ("recording", "video", "clip", "sequence", "take", "file", "file name", "path")

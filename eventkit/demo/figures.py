@@ -2,11 +2,11 @@
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from eventkit.aliases import PathLike
 from eventkit.demo.pen import Pen, shaded
 from eventkit.demo.street import draw_street
 from eventkit.demo.walker import STRIDE, Look, draw_walker
@@ -41,7 +41,7 @@ _BACKPACKS: list[Colour] = [(104, 52, 140), (20, 96, 104)]
 _HANDBAGS: list[Colour] = [(140, 72, 24), (140, 24, 72)]
 
 
-def draw_dataset(folder: str | PathLike[str], *, persons: int = PERSONS, seed: int = 0) -> Path:
+def draw_dataset(folder: PathLike, *, persons: int = PERSONS, seed: int = 0) -> Path:
     """Write `train/`, `gallery/` and `labels.csv` into `folder`, and return it.
 
     A quarter of the persons go to the gallery, and every fifth has a second tracklet. Within each

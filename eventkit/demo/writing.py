@@ -1,10 +1,10 @@
 """The demo folder: a drawn dataset and a drawn recording."""
 
 import tempfile
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from eventkit.aliases import PathLike
 from eventkit.converting import write
 from eventkit.demo.camera import record_walker
 from eventkit.demo.figures import draw_dataset, is_drawn_dataset
@@ -17,7 +17,7 @@ class Demo(NamedTuple):
     dataset: Path
 
 
-def write_demo(folder: str | PathLike[str], *, overwrite: bool = False) -> Demo:
+def write_demo(folder: PathLike, *, overwrite: bool = False) -> Demo:
     """Write `raw.aedat` and `duke/` into `folder`. Neither appears until both are whole."""
     folder = Path(folder)
     demo = Demo(folder / "raw.aedat", folder / "duke")

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -26,7 +25,7 @@ from eventkit.pictures import (
 )
 from eventkit.recording import Recording
 from eventkit.rows import in_time_order
-from eventkit.sources.folders import is_hidden, natural_order, printable, read_file
+from eventkit.sources.folders import is_hidden, natural_order, printable, read_file, subfolders
 from eventkit.sources.labels import Label, Labels, read_labels, unused_rows
 from eventkit.store.plan import Skipped, Spec
 from eventkit.store.sample import Content
@@ -55,17 +54,12 @@ _FOLDERS_SEEN = 20
 
 def find_parts(root: Path) -> tuple[Path, set[str]]:
     """The folder of samples, which is `root` or lies in it, and the `PARTS` that they have."""
-    for place in (root, *islice(_folders(root), _FOLDERS_SEEN)):
-        samples = list(islice(_folders(place), _FOLDERS_SEEN))
+    for place in (root, *islice(subfolders(root), _FOLDERS_SEEN)):
+        samples = list(islice(subfolders(place), _FOLDERS_SEEN))
         found = {part for part, name in PARTS.items() if any((s / name).is_dir() for s in samples)}
         if found & {"frames", "streams"}:
             return place, found
     return root, set()
-
-
-def _folders(root: Path) -> Iterator[Path]:
-    with os.scandir(root) as listing:
-        yield from (Path(e.path) for e in listing if e.is_dir() and not is_hidden(e.name))
 
 
 def eventpar_specs(
@@ -73,7 +67,7 @@ def eventpar_specs(
 ) -> tuple[list[Spec], list[str], list[Skipped]]:
     folders = {
         printable(folder.name): folder
-        for folder in sorted(_folders(root.absolute()))
+        for folder in sorted(subfolders(root.absolute()))
         if any((folder / name).is_dir() for name in PARTS.values())
     }
     labels = Labels([], dict.fromkeys(folders, Label()), [])

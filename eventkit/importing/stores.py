@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.checks import check_choice, whole
 from eventkit.errors import EventkitError, warn
 from eventkit.importing import eventpar
@@ -20,9 +21,7 @@ from eventkit.slicing import Slicing
 from eventkit.sources.folders import find_labels, store_name
 from eventkit.sources.splits import with_splits
 from eventkit.store import MAX_PICTURES
-from eventkit.store.building import Build, OneByOne, Progress, build_store
-
-PathLike = str | os.PathLike[str]
+from eventkit.store.building import Build, OneByOne, build_store
 
 
 def import_dataset(

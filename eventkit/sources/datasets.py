@@ -1,12 +1,12 @@
 """From a dataset's folder to a store of simulated samples."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.checks import check_choice
 from eventkit.errors import EventkitError, warn
 from eventkit.sources.clips import Cutter
@@ -17,10 +17,8 @@ from eventkit.sources.layouts import LAYOUTS, recognise
 from eventkit.sources.making import SampleSimulator
 from eventkit.sources.options import SAMPLE_FRAMES, SimulationOptions
 from eventkit.sources.splits import with_splits
-from eventkit.store.building import Build, OneByOne, Progress, build_store
+from eventkit.store.building import Build, OneByOne, build_store
 from eventkit.store.plan import Skipped, Spec
-
-PathLike = str | os.PathLike[str]
 
 
 def simulate_dataset(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from eventkit.aliases import PathLike
 from eventkit.errors import EventkitError
 from eventkit.options import RECORDING_SUFFIXES
 from eventkit.pictures import PICTURE_SUFFIXES
@@ -74,13 +75,18 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
+def subfolders(root: Path) -> Iterator[Path]:
+    """Those that are not hidden, in no order."""
+    with os.scandir(root) as listing:
+        yield from (Path(e.path) for e in listing if e.is_dir() and not is_hidden(e.name))
+
+
 def find_beside(root: Path, *names: str) -> Path | None:
     """The first of these files that lies in `root`, one folder down, or beside `root`."""
     root = Path(os.path.normpath(root.absolute()))
-    with os.scandir(root) as listing:
-        below = sorted(e.path for e in listing if e.is_dir() and not is_hidden(e.name))
+    below = sorted(subfolders(root))
     for name in names:
-        places: list[str | Path] = [root, *(below if len(below) <= 20 else [])]
+        places = [root, *(below if len(below) <= 20 else [])]
         # A neighbouring labels.csv may be another dataset's, unless `root` is plainly a part.
         if (
             name.lower() != "labels.csv"
@@ -95,7 +101,7 @@ def find_beside(root: Path, *names: str) -> Path | None:
 
 
 def find_labels(
-    root: Path, labels: str | os.PathLike[str] | Literal[False] | None, *published: str
+    root: Path, labels: PathLike | Literal[False] | None, *published: str
 ) -> Path | None:
     """The label file that the user has named or refused, or else one beside the data."""
     if labels is None:

@@ -1,7 +1,6 @@
 """From one video of any length to a frame file, in bounded memory."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.errors import EventkitError, counted, warn
 from eventkit.events import Events
 from eventkit.hdf5_writing import create_hdf5
@@ -21,7 +21,6 @@ from eventkit.sources.folders import printable
 from eventkit.sources.making import stored_picture
 from eventkit.sources.options import SimulationOptions
 from eventkit.sources.video import Video
-from eventkit.store.building import Progress
 from eventkit.store.frame_file import FrameWriter
 from eventkit.store.sample import append_events, picture_rows, write_attributes
 
@@ -34,8 +33,8 @@ class SimulatedVideo(NamedTuple):
 
 
 def simulate_video(
-    source: str | os.PathLike[str],
-    output: str | os.PathLike[str] | None = None,
+    source: PathLike,
+    output: PathLike | None = None,
     *,
     keep_events: bool = False,
     overwrite: bool = False,

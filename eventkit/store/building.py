@@ -1,7 +1,6 @@
 """Builds a store from specs, shard by shard, and resumes where an earlier run stopped."""
 
 import json
-import os
 import shutil
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -14,6 +13,7 @@ from typing import Any
 import filelock
 import numpy as np
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.errors import EventkitError
 from eventkit.store.index import Index, index_of, read_index, write_index
 from eventkit.store.plan import INDEX_NAME, PLAN_NAME, SHARDS_NAME, Plan, Skipped, Spec, is_store
@@ -22,8 +22,6 @@ from eventkit.store.report import Report
 from eventkit.store.sample import Content
 from eventkit.store.shard import Shard
 from eventkit.store.tasks import Maker, ShardWriter, Task, write_shards
-
-Progress = Callable[[float, float], None]
 
 LOCK_NAME = ".lock"
 _SHARD_FILES = f"{SHARDS_NAME}/[0-9]*.h5"
@@ -54,7 +52,7 @@ class Build:
 
 
 def build_store(
-    path: str | os.PathLike[str],
+    path: PathLike,
     specs: Sequence[Spec],
     maker: Maker,
     *,

@@ -14,9 +14,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.errors import EventkitError, warn
 from eventkit.events import Events
-from eventkit.framing import Framing, Progress, Shape, Sink, frame_into
+from eventkit.framing import Framing, Shape, Sink, frame_into
 from eventkit.hdf5_reading import open_unlocked
 from eventkit.hdf5_writing import create_hdf5, deflate, shuffled
 from eventkit.output import whole_file, write_quickly
@@ -171,7 +172,7 @@ def frame_to_file(
 
 def write_frames(
     source: Events | Recording,
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     representation: str | Representation = COUNTS,
     overwrite: bool = False,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eventkit.aliases import Progress
 from eventkit.errors import counted
-from eventkit.framing import Progress
 from eventkit.pictures import Picture, spread
 from eventkit.representations.base import Size
 from eventkit.viewing import layout

@@ -10,8 +10,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from eventkit.aliases import Progress
 from eventkit.errors import EventkitError, about, warn
-from eventkit.framing import Framing, Progress, Sink, frame_into
+from eventkit.framing import Framing, Sink, frame_into
 from eventkit.pictures import Picture, decode_picture, spread
 from eventkit.recording import Recording
 from eventkit.representations.base import Size

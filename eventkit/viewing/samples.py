@@ -5,8 +5,8 @@ from itertools import compress
 
 import numpy as np
 
+from eventkit.aliases import Progress
 from eventkit.errors import counted
-from eventkit.framing import Progress
 from eventkit.pictures import Picture, spread
 from eventkit.representations.choice import planes
 from eventkit.store.reading import Store

@@ -3,12 +3,11 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eventkit.aliases import PathLike, Progress
 from eventkit.errors import EventkitError, about
-from eventkit.framing import Progress
 from eventkit.options import ReadOptions
 from eventkit.output import check_writable
 from eventkit.pictures import Picture, spread
@@ -32,8 +31,8 @@ class Shown(NamedTuple):
 
 
 def show(
-    path: str | PathLike[str],
-    output: str | PathLike[str] | None = None,
+    path: PathLike,
+    output: PathLike | None = None,
     *,
     limit: int | None = None,
     split: str | None = None,
@@ -77,7 +76,7 @@ def show(
     return job.recording(Recording(path, reading), slicing)
 
 
-def _output_for(path: Path, output: str | PathLike[str] | None) -> Path:
+def _output_for(path: Path, output: PathLike | None) -> Path:
     chosen = Path(f"{_named(path).stem}.png" if output is None else output)
     if chosen.exists() and chosen.samefile(path):
         raise EventkitError(f"{chosen} is the input itself. Choose another output with -o.")
