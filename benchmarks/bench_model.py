@@ -1,4 +1,4 @@
-"""The prompt form against the released six-pass form, at ViT-B with full-size banks."""
+"""The default form against the released six-pass form, at ViT-B with full-size banks."""
 
 from collections.abc import Callable
 from functools import partial
@@ -53,7 +53,8 @@ def run(folder: Path, quick: bool) -> None:
     config = load_config("demo") if quick else Config()
     if device.type == "cpu":
         config = config.changed({"batch_size": CPU_BATCH_SIZE})
-    ours, six_pass = (_jobs(config.changed({"six_pass": on}), device) for on in (False, True))
+    released = config.changed({"six_pass": True, "level_exposure": False})
+    ours, six_pass = _jobs(config, device), _jobs(released, device)
     training_dtype = choose_dtype(config.precision, device)
     for job, dtype, goal in [
         ("inference", torch.float32, 4),

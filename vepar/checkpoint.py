@@ -17,7 +17,7 @@ from vepar.config import Config
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_NAME = "model.safetensors"
 CARD_KEY = "vepar"
 
@@ -60,13 +60,20 @@ def read_card(path: Path) -> Card:
     try:
         fields = json.loads(text)
         if (version := int(fields["format_version"])) <= FORMAT_VERSION:
-            return Card.model_validate(fields)
+            return Card.model_validate(_migrated(fields, version))
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise _damaged(path) from error
     raise EventkitError(
         f"{path} has format version {version}, and this vepar reads up to version "
         f"{FORMAT_VERSION}. Upgrade to open it."
     )
+
+
+def _migrated(fields: dict[str, Any], version: int) -> dict[str, Any]:
+    """A card of any earlier version, in today's form."""
+    if version == 1:
+        fields["config"] = {"level_exposure": False, **fields["config"]}
+    return fields | {"format_version": FORMAT_VERSION}
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -1,4 +1,7 @@
-"""Every setting of the model and its training. The defaults are the paper's."""
+"""Every setting of the model and its training.
+
+The defaults are the paper's, but for `level_exposure` and `restore`.
+"""
 
 import difflib
 import math
@@ -51,7 +54,7 @@ class Config(BaseModel):
     height: Side = 256
     width: Side = 192
     rgb_frames: int = Field(default=1, ge=0, le=5)  # 0 puts the events in the picture's place
-    level_exposure: bool = False
+    level_exposure: bool = True
     pixel_mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     pixel_std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
 
@@ -67,7 +70,7 @@ class Config(BaseModel):
     prompt_blocks: Annotated[Numbers, Field(min_length=1)] = (8, 10)  # counted from 1
     prompts: PositiveInt = 12
     stem_channels: int = Field(default=96, ge=2)
-    restore: bool = False
+    restore: bool = True
     six_pass: bool = False
 
     # Memory and fusion

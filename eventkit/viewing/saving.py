@@ -13,7 +13,8 @@ from eventkit.viewing.layout import pad
 
 SHEET_SUFFIXES = (".png", ".jpg", ".jpeg")
 # OpenCV's wheels have no H.264. Browsers play VP9. MPEG-4 Part 2 is far quicker to write.
-VIDEO_CODECS = {".mp4": ("vp09", [cv2.VIDEOWRITER_PROP_CRF, 35]), ".mov": ("mp4v", [])}
+VIDEO_CODECS = {".mp4": "vp09", ".mov": "mp4v"}
+_VP9_CRF = 35
 _MAX_JPEG_SIDE = 65_500
 
 
@@ -51,7 +52,8 @@ def save_video(
     height, width = (side + side % 2 for side in first.shape[:2])  # the codec crops an odd side
     with whole_file(path, overwrite=overwrite) as partial:
         name = str(partial.absolute())  # FFmpeg takes a relative `a:b` for a protocol
-        tag, quality = VIDEO_CODECS[path.suffix.lower()]
+        tag = VIDEO_CODECS[path.suffix.lower()]
+        quality = [cv2.VIDEOWRITER_PROP_CRF, _VP9_CRF] if tag == "vp09" else []
         codec = cv2.VideoWriter.fourcc(*tag)
         writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, fps, (width, height), quality)
         if not writer.isOpened():

@@ -43,17 +43,19 @@ def test_the_store_opens_and_a_later_version_is_refused(tmp_path):
         ek.Store(plan.parent)
 
 
-def test_the_checkpoint_predicts_as_it_did_and_a_later_version_is_refused(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_checkpoint_predicts_as_it_did_and_a_later_version_is_refused(tmp_path, version):
     vepar = pytest.importorskip("vepar.trained")
+    folder = VERSION_1.with_name(str(version))
     # Its weights repeat a short pattern, which is why it packs so small.
-    data = gzip.decompress((VERSION_1 / "model.safetensors.gz").read_bytes())
+    data = gzip.decompress((folder / "model.safetensors.gz").read_bytes())
     (tmp_path / "model.safetensors").write_bytes(data)
     found = vepar.load(tmp_path, device="cpu").predict(VERSION_1 / "people.store")
     np.testing.assert_allclose(
-        found, json.loads((VERSION_1 / "predictions.json").read_text()), atol=1e-4
+        found, json.loads((folder / "predictions.json").read_text()), atol=1e-4
     )
     (tmp_path / "model.safetensors").write_bytes(
-        data.replace(b'format_version\\":1', b'format_version\\":9')
+        data.replace(b'format_version\\":%d' % version, b'format_version\\":9')
     )
     with pytest.raises(ek.EventkitError, match=r"version 9.*Upgrade"):
         vepar.load(tmp_path)

@@ -35,6 +35,8 @@ def test_the_papers_studies_have_its_rows():
 
     on = (False, True)
     assert rows("components", "memory", "prompter") == [(m, p) for m in on for p in on]
+    for name in ("components", "rgb-frames", "prompt-blocks", "banks"):
+        assert set(rows(name, "level_exposure", "restore")) == {(False, False)}
     assert rows("rgb-frames", "rgb_frames") == [(1,), (2,), (3,), (4,), (5,)]
     blocks = [(8,), (10,), (6, 8), (8, 10), (6, 8, 10)]
     assert rows("prompt-blocks", "memory", "frequency_filter", "prompt_blocks") == [

@@ -13,7 +13,7 @@ def test_presets_suit_their_backbones_and_survive_a_file(name, tmp_path):
     config = load_config(name)
     (tmp_path / "saved.toml").write_text(config.to_toml())
     assert load_config(tmp_path / "saved.toml") == fit_to_backbone(config) == config
-    assert (config == Config()) == (name == "paper")
+    assert config != Config()
 
 
 def test_later_sources_win(tmp_path):

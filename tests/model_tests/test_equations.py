@@ -9,7 +9,8 @@ from scipy import fft, ndimage
 from torch.nn import functional
 from torch.testing import assert_close
 
-from tests.model_tests.toys import noise, toy_network
+from tests.model_tests.toys import noise, papers_network, toy_network
+from vepar.model.exposure import levelled
 from vepar.model.fusion import sinusoid
 from vepar.model.prompter import LowPass, dct_matrix
 
@@ -166,14 +167,19 @@ def test_cross_attention_and_merge():
     assert_close(fusion(rgb, event), expected)
 
 
+def test_the_default_levels_and_restores_the_picture_for_the_papers_network():
+    default, paper, rgb, events = toy_network(), papers_network(), noise(2, 1), noise(2, 5, seed=1)
+    assert_close(default(rgb, events), paper(default.restorer(levelled(rgb), events), events))
+
+
 def test_the_prompt_form_feeds_the_same_tokens_to_both_branches():
-    network, rgb, events = toy_network(), noise(2, 1), noise(2, 5, seed=1)
+    network, rgb, events = papers_network(), noise(2, 1), noise(2, 5, seed=1)
     x = network.backbone(network.normalise(rgb), network.prompts(events))
     assert_close(network(rgb, events), network.head(network.fusion(*network.memory(x, x))))
 
 
 def test_the_six_pass_form_runs_the_vit_six_times_and_the_memory_twice():
-    network, rgb, events = toy_network(six_pass=True), noise(2, 1), noise(2, 5, seed=1)
+    network, rgb, events = papers_network(six_pass=True), noise(2, 1), noise(2, 5, seed=1)
     vit = network.backbone.vit
     xr = vit.forward_features(network.normalise(rgb)[:, 0])[:, 1:]
     xe = sum(vit.forward_features(frame)[:, 1:] for frame in event_pictures(network, events)) / 5
@@ -182,7 +188,7 @@ def test_the_six_pass_form_runs_the_vit_six_times_and_the_memory_twice():
 
 
 def test_with_no_new_module_it_is_a_vit_with_a_head():
-    network, rgb = toy_network(prompter=False, memory=False), noise(2, 1)
+    network, rgb = papers_network(prompter=False, memory=False), noise(2, 1)
     tokens = network.backbone.vit.forward_features(network.normalise(rgb)[:, 0])
     assert_close(
         network(rgb, noise(2, 5)), tokens[:, 1:].mean(1) @ network.head.weight.T + network.head.bias

@@ -1,4 +1,4 @@
-"""What goes past the paper: restoring, the attention head, learned banks, thresholds, dropout."""
+"""What goes past the paper: levelling, restoring, the head, learned banks, thresholds, dropout."""
 
 import json
 from collections import Counter
@@ -103,8 +103,7 @@ def test_our_forms_cost_little_more_than_the_papers(presets):
         with outline(config) as parts:
             return count_flops(*parts)
 
-    ours = load_config(*presets, assignments=["restore=true"])
-    assert 1 < flops(ours) / flops(load_config(*presets, "paper")) < 1.15
+    assert 1 < flops(load_config(*presets)) / flops(load_config(*presets, "paper")) < 1.15
 
 
 def test_each_attribute_reads_the_token_that_its_query_finds():

@@ -8,8 +8,8 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from eventkit.errors import EventkitError, EventkitWarning
-from tests.model_tests.toys import noise, toy_config, toy_network
-from vepar.config import Config
+from tests.model_tests.toys import noise, papers_network, toy_config, toy_network
+from vepar.config import Config, load_config
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
 from vepar.model.weights import load_starting_weights
@@ -20,7 +20,7 @@ FORMS = [
     {"banks": "rgb"},
     {"banks": "event", "rgb_frames": 5},
     {"memory": False},
-    {"restore": True, "level_exposure": True, "rgb_frames": 2},
+    {"restore": False, "level_exposure": False, "rgb_frames": 2},
     {"head": "attention", "learned_banks": True},
     {"prompter": False},
     {"prompter": False, "memory": False},
@@ -36,7 +36,7 @@ def count(*modules):
 
 def test_parameter_counts_of_the_papers_model():
     with torch.device("meta"):
-        network = Network(Config(), 50)
+        network = Network(load_config("paper"), 50)
     assert count(network.backbone) == 85_795_584
     assert count(network.event_filter) == 43_491
     assert count(network.to_prompts) == 2_316
@@ -75,7 +75,7 @@ def test_a_sample_does_not_depend_on_its_batch():
 def test_a_small_branch_scale_hands_the_backbones_tokens_to_the_head():
     def likeness(scale):
         network, rgb, events = (
-            toy_network(branch_scale=scale),
+            papers_network(branch_scale=scale),
             noise(4, 1),
             noise(4, 5),
         )

@@ -86,7 +86,7 @@ def test_bad_checkpoints(run, tmp_path):
         vepar.load(tmp_path)
     for kept, metadata, message in [
         (tensors, None, "not a vepar checkpoint"),
-        (tensors, {"vepar": '{"format_version": 2}'}, "format version 2.*Upgrade"),
+        (tensors, {"vepar": '{"format_version": 3}'}, "format version 3.*Upgrade"),
         (tensors, {"vepar": "[]"}, "damaged"),
         ({"head.bias": tensors["head.bias"]}, {"vepar": card}, "damaged"),
     ]:
@@ -187,7 +187,7 @@ def test_an_export_that_disagrees_is_not_written(run, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "form",
     [
-        {"restore": True, "level_exposure": True, "head": "attention", "learned_banks": True},
+        {"restore": False, "level_exposure": False, "head": "attention", "learned_banks": True},
         {"six_pass": True},
         {"frequency_filter": "dft", "banks": "rgb"},
         {"prompter": False},

@@ -31,6 +31,10 @@ def toy_network(**changes):
     return network.eval()
 
 
+def papers_network(**changes):
+    return toy_network(level_exposure=False, restore=False, **changes)
+
+
 @contextmanager
 def outline(config):
     """A full-size network for 50 attributes and its two inputs, with no memory behind them."""
