@@ -13,7 +13,7 @@ from torch import Tensor
 
 from eventkit.errors import EventkitError
 from eventkit.output import whole_file
-from vepar.config import Config
+from vepar.config import LATER_SETTINGS, Config
 from vepar.model import Network
 from vepar.model.backbone import fit_to_backbone
 
@@ -72,7 +72,7 @@ def read_card(path: Path) -> Card:
 def _migrated(fields: dict[str, Any], version: int) -> dict[str, Any]:
     """A card of any earlier version, in today's form."""
     if version == 1:
-        fields["config"] = {"level_exposure": False, **fields["config"]}
+        fields["config"] = dict.fromkeys(LATER_SETTINGS, False) | fields["config"]
     return fields | {"format_version": FORMAT_VERSION}
 
 

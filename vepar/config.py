@@ -31,6 +31,8 @@ PRESETS = dict(sorted((p.stem, p) for p in Path(__file__).with_name("presets").g
 MACHINE_SETTINGS = frozenset(
     {"device", "precision", "workers", "accumulate", "gradient_checkpointing"}
 )
+# Runs of checkpoint format 1 do not name these switches, and were trained with them off.
+LATER_SETTINGS = ("level_exposure",)
 
 
 def _as_list(value: object) -> object:

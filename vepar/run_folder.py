@@ -12,7 +12,7 @@ from eventkit.errors import EventkitError
 from eventkit.output import remove_partials
 from eventkit.store.reading import Store
 from vepar.checkpoint import MODEL_NAME, Card, read_card
-from vepar.config import MACHINE_SETTINGS
+from vepar.config import LATER_SETTINGS, MACHINE_SETTINGS
 
 LOCK_NAME = ".lock"
 PARTIAL_FILES = ".partial-*"
@@ -109,7 +109,9 @@ class RunFolder:
         elif changed:
             key = changed[0]
             difference = f"with other settings ({key} was {was[key]} and is now {now[key]})"
-            way_on = "" if self.finished else f" To resume it, pass --config {self.config}."
+            options = [f"--config {self.config}"]
+            options += [f"--set {name}=false" for name in LATER_SETTINGS if not was[name]]
+            way_on = "" if self.finished else f" To resume it, pass {' '.join(options)}."
         else:
             return found
         raise EventkitError(

@@ -8,7 +8,7 @@ from tests.model_tests.toys import SET_OPTIONS, noise, outline, toy_config, toy_
 from vepar.ablation.bootstrap import gain_interval
 from vepar.ablation.cost import count_flops
 from vepar.ablation.study import STUDIES, load_study
-from vepar.ablation.trial import Answers
+from vepar.ablation.trial import Answers, Trial
 from vepar.config import Config
 from vepar.model.backbone import fit_to_backbone
 from vepar.training import Watcher
@@ -158,6 +158,15 @@ def test_a_study_resumes_and_shares_its_runs(store, tmp_path):
     assert other.loc["same", ["val_gain", "val_gain_low", "val_gain_high"]].tolist() == [0, 0, 0]
     assert "\n'=1|<b>" in (tmp_path / "out/own.csv").read_text()
     assert r"| =1\|\<b\>" in (tmp_path / "out/own.md").read_text()
+
+
+def test_a_run_of_the_papers_network_has_the_name_that_0_1_0_gave_it(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("vepar.ablation.trial.fingerprint", lambda store: 7)
+    paper = Config(level_exposure=False, restore=False)
+    assert Trial(store, paper, tmp_path).folder.path.name == "ac4134fd9c-seed605.run"
+    assert (
+        Trial(store, Config(restore=False), tmp_path).folder != Trial(store, paper, tmp_path).folder
+    )
 
 
 @pytest.mark.filterwarnings("ignore::eventkit.errors.EventkitWarning")

@@ -23,6 +23,7 @@ from vepar.loss import decision_thresholds
 from vepar.model.exposure import levelled
 from vepar.model.head import Head
 from vepar.model.restorer import Restorer
+from vepar.training import Watcher
 
 HEIGHT, WIDTH = 96, 64
 
@@ -95,6 +96,20 @@ def test_only_a_levelling_network_answers_alike_in_brighter_light(level):
     network = toy_network(level_exposure=level).eval()
     rgb, events = noise(2, 1) // 2, noise(2, 5)
     assert torch.allclose(network(rgb, events), network(rgb + 120, events), atol=1e-4) == level
+
+
+def test_a_run_from_before_levelling_resumes_as_the_error_says(cli, store, tmp_path):
+    def stop(line):
+        if line.startswith("Epoch"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        vepar.train(store, "old", toy_config(level_exposure=False), watcher=Watcher(stop))
+    saved = tmp_path / "old/config.toml"
+    saved.write_text(saved.read_text().replace("level_exposure = false", ""))
+    command = ["vepar", "train", store.path, "-o", "old"]
+    advice = " ".join(cli(*command, "--config", saved).stderr.split()).partition(" it, pass ")[2]
+    assert "Resuming" in cli(*command, *advice.rstrip(".").split()).stderr
 
 
 @pytest.mark.parametrize("presets", [["tiny"], [], ["best-base"]], ids=str)

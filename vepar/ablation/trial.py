@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eventkit.store.reading import Store
 from vepar import checkpoint
-from vepar.config import MACHINE_SETTINGS, Config
+from vepar.config import LATER_SETTINGS, MACHINE_SETTINGS, Config
 from vepar.data import INPUTS, Inputs
 from vepar.inference import infer_logits
 from vepar.metrics import Scores, score
@@ -21,9 +21,6 @@ from vepar.trained import load
 from vepar.training import Watcher, train
 
 Split = Literal["val", "test"]
-
-# Switched off, these stay out of a run's name, so that runs from before them are still found.
-LATER_SETTINGS = ("level_exposure",)
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class Trial:
     def __init__(self, store: Store, config: Config, runs: Path) -> None:
         """The folder is named after the data and the settings, so studies share their runs."""
         self.store, self.config = store, config
+        # Switched off, later settings stay out of the name, so that earlier runs are still found.
         unused = {key for key in LATER_SETTINGS if not getattr(config, key)}
         settings = config.model_dump_json(exclude={"seed", *MACHINE_SETTINGS, *unused})
         digest = hashlib.sha256(f"{fingerprint(store)} {settings}".encode()).hexdigest()
