@@ -22,4 +22,5 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="package")
 def run(store, one_torch_thread):
     """A finished run. Tests only read it."""
-    return train(store, store.path.with_suffix(".run"), toy_config(epochs=25)).folder
+    config = toy_config(epochs=25, restore=False)  # the toy's events are noise, and show no scene
+    return train(store, store.path.with_suffix(".run"), config).folder

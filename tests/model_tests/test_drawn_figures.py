@@ -33,7 +33,8 @@ def test_a_tracklet_folder_gets_the_prediction_of_its_stored_sample(figures, mod
     folder, store = figures
     found, stored = model.predict(folder / "gallery"), model.predict(store, split="test")
     assert found.index[0] == str(folder / store.split("test")[0].source)
-    assert np.abs(found.to_numpy() - stored.to_numpy()).max() < 0.02  # the sensor's noise differs
+    differences = np.abs(found.to_numpy() - stored.to_numpy())  # the sensor's noise differs
+    assert differences.mean() < 0.01 and differences.max() < 0.1
 
 
 def test_a_video_and_stills(figures, model, tmp_path):

@@ -210,7 +210,7 @@ def test_dropout_takes_one_modality_from_its_share_of_the_samples():
 
 
 def test_with_dropout_one_checkpoint_answers_from_events_alone(store, tmp_path):
-    config = toy_config(modality_dropout=0.6, epochs=30, memory=False)
+    config = toy_config(modality_dropout=0.6, epochs=30, memory=False, restore=False)
     model = vepar.load(vepar.train(store, tmp_path / "run", config).folder)
     assert model.evaluate(inputs="events").by_attribute["mA"]["busy"] > 0.8
     assert model.evaluate(inputs="rgb").by_attribute["mA"][["red", "green"]].min() > 0.8
